@@ -1,0 +1,67 @@
+"""The cores and memory that this process may use, and work spread over those cores."""
+
+import math
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+import psutil
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_CGROUP = Path("/sys/fs/cgroup")
+_inside_spread = threading.local()
+_chosen_cores: int | None = None
+
+
+def _cgroup_numbers(*names: str) -> list[int]:
+    """The positive numbers in those of the control group's files that exist."""
+    files = [_CGROUP / name for name in names]
+    words = [word for file in files if file.is_file() for word in file.read_text().split()]
+    return [int(word) for word in words if word.isdigit()]
+
+
+@cache
+def machine_cores() -> int:
+    """Cores that this process can really use, within its affinity and its container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quota = _cgroup_numbers("cpu.max", "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
+    return min(cores, math.ceil(quota[0] / quota[1])) if len(quota) == 2 else cores
+
+
+def machine_memory() -> int:
+    """Bytes of memory on this machine, or its container's limit if that is less."""
+    limits = _cgroup_numbers("memory.max", "memory/memory.limit_in_bytes")
+    return min([int(psutil.virtual_memory().total), *limits])
+
+
+def core_count() -> int:
+    """How many threads `spread` uses."""
+    return _chosen_cores or machine_cores()
+
+
+def use_cores(count: int | None) -> None:
+    """Set `core_count` for this process; None restores the machine's."""
+    global _chosen_cores
+    _chosen_cores = count
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, "spread", lambda: setattr(_inside_spread, "on", True))
+
+
+def spread(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """`function` of each item, in order, on one pool of threads that all callers share.
+
+    It gains only where `function` releases the GIL. A nested call runs in place.
+    """
+    work = list(items)
+    if len(work) < 2 or core_count() == 1 or getattr(_inside_spread, "on", False):
+        return [function(item) for item in work]
+    return list(_pool(core_count()).map(function, work))

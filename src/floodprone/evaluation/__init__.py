@@ -1,0 +1,1 @@
+"""Metrics, tests, baselines and explanation."""

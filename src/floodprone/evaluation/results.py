@@ -1,0 +1,113 @@
+"""What a run found, as the report and the summary receive it."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from floodprone.arrays import FloatArray, IntArray
+from floodprone.artefacts import Stored
+from floodprone.geo.raster import Raster
+from floodprone.notes import Note
+from floodprone.recipe.models import ModelSettings
+from floodprone.sampling.units import Split, Units
+
+if TYPE_CHECKING:
+    from floodprone.training.fitted import FittedModel
+    from floodprone.tuning.search import SearchResult
+
+
+@dataclass(frozen=True)
+class Folds:
+    """How the samples are parted for scoring.
+
+    `outer` holds each row out at most once, and gives `auc`. `random` is the papers' split, and
+    gives `auc_random`. `blocks` numbers each row's spatial block, for the block bootstrap.
+    """
+
+    scheme: Literal["spatial", "random", "events"]
+    outer: list[Split]
+    random: Split
+    blocks: IntArray
+    block_m: float | None
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A model fitted on one split, with its scores for that split's two sets of rows."""
+
+    model: "Stored[FittedModel]"
+    fit_scores: FloatArray
+    held_out_scores: FloatArray
+    search: "SearchResult | None"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One model of the recipe, fitted on every split. If `error` says why it failed, it has no fits.
+
+    For a tuned model, `controls` holds outer fits with the "defaults" and with "random search" at
+    the same budget. `as_published` is the paper's own leaky procedure on the random split.
+    """
+
+    name: str
+    settings: ModelSettings
+    outer: list[Fit]
+    random: Fit | None
+    final: Fit | None
+    controls: dict[str, list[Fit]]
+    as_published: Fit | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Every model and baseline on the same folds.
+
+    Parameters
+    ----------
+    population : Unlabelled places drawn evenly from the whole map.
+    baselines : Each baseline's held-out score for every sample, higher where more prone.
+    selected : The model that is mapped. `chosen` names the one that each outer fold's own inner
+        folds picked, so their held-out scores measure the choosing too.
+    dry_observed : False if background stands in for dry land.
+    """
+
+    samples: Units
+    population: Units
+    folds: Folds
+    trials: list[Trial]
+    baselines: dict[str, FloatArray]
+    selected: str
+    chosen: list[str]
+    dry_observed: bool
+    notes: list[Note]
+
+
+@dataclass(frozen=True)
+class Surface:
+    """One model's map. `classes` is uint8 from 1; `breaks` are their inclusive upper bounds.
+
+    `cells`, `area_m2` and `flooded_m2` are by class, over land alone.
+    """
+
+    model: str
+    susceptibility: Raster
+    classes: Raster
+    breaks: list[float]
+    class_names: list[str]
+    cells: list[int]
+    area_m2: list[float]
+    flooded_m2: list[float]
+
+
+@dataclass(frozen=True)
+class Maps:
+    """The selected model's surface first, then those of the other models that asked for a map.
+
+    `uncertainty` is the standard deviation between the outer folds' models. `applicability` is
+    uint8: 1 where the factors are like those in training, 0 where they are not.
+    """
+
+    surfaces: list[Surface]
+    uncertainty: Raster
+    applicability: Raster
+    applicable_share: float

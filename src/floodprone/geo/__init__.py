@@ -1,0 +1,1 @@
+"""Grids, and reading, aligning and writing rasters, vectors and tables."""

@@ -1,0 +1,1 @@
+"""Terrain, hydrology, layers, rainfall, radar, inventories and catchments."""

@@ -1,0 +1,42 @@
+"""What is known of each cell: flooded, dry, or one of the ways of being neither."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from floodprone.geo.raster import Raster
+from floodprone.notes import Note
+
+
+class Label(IntEnum):
+    DRY = 0  # seen, and not flooded
+    FLOODED = 1
+    BACKGROUND = 2  # around flood points or polygons: it stands in for dry land
+    UNOBSERVED = 3  # land to map, of which nothing is known
+    WATER = 4  # permanent water
+    OUTSIDE = 255  # no elevation, or beyond the area
+
+
+@dataclass(frozen=True)
+class Event:
+    """One flood. `date` is ISO text or empty, and `labels` is uint8 of `Label`."""
+
+    name: str
+    date: str
+    labels: Raster
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """All events together: a cell is flooded if any event flooded it.
+
+    `flooded`, `dry` and `background` count cells of `labels`; `dropped` counts records by cause.
+    """
+
+    name: str
+    labels: Raster
+    events: list[Event]
+    flooded: int
+    dry: int
+    background: int
+    dropped: dict[str, int]
+    notes: list[Note]

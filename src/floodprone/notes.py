@@ -1,0 +1,16 @@
+"""What floodprone tells the user about an input or a result."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Note:
+    """One sentence about `source`, a file or a part of the run. It may hold the user's own text."""
+
+    source: str
+    kind: Literal["read", "assumed", "repaired", "dropped", "warning"]
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.source}: {self.text}"

@@ -1,0 +1,1 @@
+"""From a recipe to tasks, with the store and the local runner."""

@@ -1,0 +1,83 @@
+"""Tasks: pure functions whose results are stored under a hash of their arguments and code."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module, metadata
+from pathlib import Path
+from typing import Any, Generic, Literal, ParamSpec, TypeVar, cast
+
+import floodprone
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+Stage = Literal["ingestion", "sampling", "training", "tuning", "prediction"]
+Lane = Literal["short", "long"]
+STAGES: tuple[Stage, ...] = ("ingestion", "sampling", "training", "tuning", "prediction")
+
+_NEVER_IN_A_TASK = ("api", "cli", "client", "examples")
+_AFTER_INGESTION = ("training", "tuning", "prediction", "evaluation", "report")
+_LIBRARIES = ("numpy", "scipy", "rasterio", "pyproj", "scikit-learn", "lightgbm")
+
+
+@dataclass(frozen=True)
+class Call:
+    """A task to run. Its arguments may hold other calls, at any depth, which are run first."""
+
+    kind: str
+    stage: Stage
+    lane: Lane
+    arguments: dict[str, Any]
+
+
+class Task(Generic[P, R]):
+    """Calling a task does not run it: it gives a `Call`, typed as the result that it stands for.
+
+    A task's body may return calls, alone or inside its result, and that is how the graph grows.
+    A call cannot be looked into: pass it to a further task, which receives the finished value.
+    """
+
+    def __init__(self, function: Callable[P, R], stage: Stage, lane: Lane) -> None:
+        self.function, self.stage, self.lane = function, stage, lane
+        self.kind = f"{function.__module__}:{function.__name__}"
+        self._signature = inspect.signature(function)
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        arguments = self._signature.bind(*args, **kwargs).arguments
+        return cast(R, Call(self.kind, self.stage, self.lane, dict(arguments)))
+
+
+def task(stage: Stage, lane: Lane = "short") -> Callable[[Callable[P, R]], Task[P, R]]:
+    """Declare a module-level function as a task. The long lane is for work that can take hours."""
+    return lambda function: Task(function, stage, lane)
+
+
+def find_task(kind: str) -> Task[..., Any]:
+    module, _, name = kind.partition(":")
+    found = getattr(import_module(module), name)
+    if not isinstance(found, Task):
+        raise TypeError(f"{kind} is not a task")
+    return found
+
+
+@cache
+def code_version(stage: Stage) -> str:
+    """A hash of the source and libraries that the stage's tasks can reach.
+
+    It is computed, because a number kept by hand would serve stale results once forgotten.
+    """
+    root = Path(floodprone.__file__).parent
+    unreachable = _NEVER_IN_A_TASK + (_AFTER_INGESTION if stage == "ingestion" else ())
+    digest = hashlib.sha256(" ".join(map(metadata.version, _LIBRARIES)).encode())
+    for path in sorted(root.rglob("*.*")):
+        parts = path.relative_to(root).parts
+        if parts[0] not in unreachable and "__pycache__" not in parts and path.is_file():
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def code_versions() -> dict[Stage, str]:
+    return {stage: code_version(stage) for stage in STAGES}

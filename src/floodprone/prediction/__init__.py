@@ -1,0 +1,1 @@
+"""Inference kernels, classes, uncertainty and applicability."""

@@ -1,0 +1,1 @@
+"""The declared inputs and settings of a run."""

@@ -1,0 +1,52 @@
+"""A whole recipe."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from floodprone.recipe.catchments import CatchmentSettings
+from floodprone.recipe.exposure import AssetSource, ZoneSource
+from floodprone.recipe.inputs import FloodSource, GridSettings, LayerSource, SampleTable, Source
+from floodprone.recipe.models import ModelSettings
+from floodprone.recipe.section import Section
+from floodprone.recipe.settings import ClassSettings, SamplingSettings, ValidationSettings
+
+
+def _listed(value: Any) -> Any:
+    return [] if value is None else value if isinstance(value, list | tuple) else [value]
+
+
+OneOrMore = BeforeValidator(_listed)
+
+
+class Recipe(Section):
+    """`checksums` pins files, by path, to the SHA-256 that a lock recorded for them."""
+
+    title: str | None = None
+    dem: Annotated[list[Source], OneOrMore] = Field([])
+    grid: GridSettings | None = None
+    area: Source | None = None
+    water: Source | None = None
+    floods: Annotated[list[FloodSource], OneOrMore] = Field([])
+    samples: SampleTable | None = None
+    layers: dict[str, LayerSource] = Field({})
+    factors: Literal["auto"] | list[str] = "auto"
+    units: Literal["cells", "catchments"] = "cells"
+    catchments: CatchmentSettings | None = None
+    sampling: SamplingSettings = Field(default_factory=SamplingSettings)
+    validation: ValidationSettings = Field(default_factory=ValidationSettings)
+    models: Annotated[list[ModelSettings], OneOrMore] = Field(["auto"], min_length=1, validate_default=True)
+    protocol: Literal["leak-free", "as-published"] = "leak-free"
+    classes: ClassSettings = Field(default_factory=ClassSettings)
+    assets: dict[str, AssetSource] = Field({})
+    zones: ZoneSource | None = None
+    seed: int = Field(0, ge=0, lt=2**31)
+    checksums: dict[str, str] = Field({})
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if not self.dem and not self.samples:
+            raise ValueError("no elevation model is given. Add `dem: FILE`, or use --dem FILE.")
+        if self.floods and self.samples:
+            raise ValueError("both `floods` and `samples` give labels. Keep one of them.")
+        return self

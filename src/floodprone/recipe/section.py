@@ -1,0 +1,55 @@
+"""What every part of a recipe shares: strict keys, and a way to find the files that it names."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from floodprone.artefacts import Inputs
+from floodprone.errors import unknown_name
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def _expand(cls, value: Any) -> Any:
+        """The mapping that a short form, such as a bare path or name, stands for."""
+        return value
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, value: Any) -> Any:
+        value = cls._expand(value)
+        for key in value if isinstance(value, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(unknown_name("key", key, cls.model_fields))
+        return value
+
+
+class FileSection(Section):
+    """A part of a recipe that names a file. A bare path stands for {path: ...}.
+
+    Nothing else in a recipe may name a file: these are all that is hashed, locked and uploaded.
+    """
+
+    path: str
+
+    @classmethod
+    def _expand(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+
+def file_sections(part: object) -> Iterator[FileSection]:
+    """Every section that names a file, at any depth of a recipe or of some of its parts."""
+    if isinstance(part, FileSection):
+        yield part
+    if isinstance(part, BaseModel | dict):
+        part = list(dict(part).values())
+    for child in part if isinstance(part, list | tuple) else ():
+        yield from file_sections(child)
+
+
+def inputs_of(inputs: Inputs, *parts: object) -> Inputs:
+    """Only the files that `parts` name, so that a change to any other does not rerun their task."""
+    return {section.path: inputs[section.path] for section in file_sections(parts)}

@@ -1,0 +1,1 @@
+"""Samples, folds, weighting and screening."""

@@ -1,0 +1,1 @@
+"""Optimisers, search spaces and objectives."""
