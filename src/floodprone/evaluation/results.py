@@ -1,33 +1,19 @@
 """What a run found, as the report and the summary receive it."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
-from floodprone.arrays import FloatArray, IntArray
+from floodprone.arrays import FloatArray
 from floodprone.artefacts import Stored
 from floodprone.geo.raster import Raster
 from floodprone.notes import Note
 from floodprone.recipe.models import ModelSettings
-from floodprone.sampling.units import Split, Units
+from floodprone.sampling.folds import Folds
+from floodprone.sampling.units import Units
 
 if TYPE_CHECKING:
     from floodprone.training.fitted import FittedModel
     from floodprone.tuning.search import SearchResult
-
-
-@dataclass(frozen=True)
-class Folds:
-    """How the samples are parted for scoring.
-
-    `outer` holds each row out at most once, and gives `auc`. `random` is the papers' split, and
-    gives `auc_random`. `blocks` numbers each row's spatial block, for the block bootstrap.
-    """
-
-    scheme: Literal["spatial", "random", "events"]
-    outer: list[Split]
-    random: Split
-    blocks: IntArray
-    block_m: float | None
 
 
 @dataclass(frozen=True)

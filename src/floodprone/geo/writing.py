@@ -1,0 +1,115 @@
+"""Rasters, vectors and tables as the files that users open."""
+
+import csv
+import io
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from floodprone.arrays import Array
+from floodprone.artefacts import Blob
+from floodprone.cores import core_count
+from floodprone.geo.raster import Raster
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_GDAL_CACHE_BYTES = 64 << 20
+
+
+def write_raster(
+    raster: Raster, path: Path, description: str = "", palette: Mapping[int, tuple[int, ...]] | None = None
+) -> None:
+    """A cloud-optimised GeoTIFF, written a tile at a time, and as a BigTIFF if it may pass 4 GB."""
+    import rasterio
+    import rasterio.shutil
+    from rasterio.windows import Window
+
+    grid, floats = raster.grid, np.dtype(raster.dtype).kind == "f"
+    layout = {"height": grid.height, "width": grid.width, "crs": grid.crs, "transform": grid.transform}
+    layout |= {
+        "count": 1,
+        "dtype": raster.dtype,
+        "nodata": raster.nodata,
+        "tiled": True,
+        "bigtiff": "if_safer",
+    }
+    # The COG driver can only copy, so the tiles are gathered in a plain file first.
+    with TemporaryDirectory(dir=path.parent) as folder, rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES):
+        plain = Path(folder, "plain.tif")
+        with rasterio.open(plain, "w", driver="GTiff", blockxsize=512, blockysize=512, **layout) as file:
+            file.set_band_description(1, description)
+            if palette:
+                file.write_colormap(1, palette)
+            for window, values in raster.each_tile():
+                file.write(values, 1, window=Window(window.column, window.row, window.width, window.height))
+        rasterio.shutil.copy(
+            plain,
+            Path(folder, "whole.tif"),
+            driver="COG",
+            compress="deflate",
+            level=1,
+            bigtiff="if_safer",
+            resampling="average" if floats else "nearest",
+            num_threads=core_count(),
+        )
+        Path(folder, "whole.tif").replace(path)
+
+
+def raster_blob(
+    raster: Raster, description: str = "", palette: Mapping[int, tuple[int, ...]] | None = None
+) -> Blob:
+    return Blob.written_by(lambda path: write_raster(raster, path, description, palette), ".tif")
+
+
+def csv_blob(rows: Sequence[Mapping[str, Any]]) -> Blob:
+    """A table that a spreadsheet opens with its accents intact and none of its text as a formula."""
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    text = io.StringIO()
+    lines = [columns, *([row.get(column) for column in columns] for row in rows)]
+    csv.writer(text).writerows([_cell(value) for value in line] for line in lines)
+    data = text.getvalue()
+    return Blob.of_bytes(data.encode("ascii" if data.isascii() else "utf-8-sig"))
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return f"'{value}" if value.lstrip(" ").startswith(_FORMULA_STARTS) else value
+    return "" if value is None or value != value else value
+
+
+def gpkg_blob(layer: str, geometries: Array | None, columns: Mapping[str, Array], crs: str | None) -> Blob:
+    """A GeoPackage of shapely geometries, or of attributes alone."""
+    import shapely
+    from pyogrio import raw
+
+    # SQLite ignores letter case, and keeps two names for itself.
+    names, taken = [], {"fid", "geom"}
+    for name in columns:
+        while name.casefold() in taken:
+            name += "_"
+        names.append(name)
+        taken.add(name.casefold())
+    kinds = set() if geometries is None else set(shapely.get_type_id(geometries).tolist())
+    kind = {(0,): "Point", (3,): "Polygon", (6,): "MultiPolygon", (3, 6): "MultiPolygon"}.get(
+        tuple(sorted(kinds))
+    )
+
+    def write(path: Path) -> None:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "'crs' was not provided")
+            raw.write(
+                str(path),
+                None if geometries is None else shapely.to_wkb(geometries),
+                [np.ascontiguousarray(values) for values in columns.values()],
+                names,
+                layer=layer,
+                driver="GPKG",
+                geometry_type=None if geometries is None else kind or "Unknown",
+                promote_to_multi=kind == "MultiPolygon",
+                crs=crs,
+            )
+
+    return Blob.written_by(write, ".gpkg")

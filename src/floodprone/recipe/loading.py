@@ -1,0 +1,211 @@
+"""Recipes from YAML, mappings and command-line settings, and back."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from floodprone.errors import InputError
+from floodprone.recipe.recipe import Recipe
+from floodprone.recipe.section import FileSection
+
+PathLike = str | os.PathLike[str]
+RecipeSource = Recipe | Mapping[str, Any] | PathLike | None
+
+MAX_RECIPE_BYTES = 1 << 20
+MAX_RECIPE_VALUES = 200_000
+_NOT_A_FILE = re.compile(r"[a-z]{2,}:")
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, of which YAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if (name := str(key.value)) in seen:
+                raise yaml.MarkedYAMLError(None, None, f"the key '{name}' is given twice", key.start_mark)
+            seen.add(name)
+        return super().construct_mapping(node, deep)
+
+
+# YAML 1.1 reads 1e-4 as text, which nobody who types it means.
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"^[-+]?\d+\.?\d*[eE][-+]?\d+$"), None)
+
+
+def _read_yaml(text: str | bytes, name: str) -> Any:
+    if len(text) > MAX_RECIPE_BYTES:
+        raise InputError(f"{name}: larger than 1 MiB, so not a recipe. `floodprone init` writes one.")
+    try:
+        value = yaml.load(text, _Loader)
+        if any(count > MAX_RECIPE_VALUES for count, _ in enumerate(_leaves(value))):
+            raise InputError(f"{name}: its aliases expand to over {MAX_RECIPE_VALUES:,} values. Shorten it.")
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise InputError(f"{name}: {line}{error.problem}. Correct the YAML there.") from None
+    except (yaml.YAMLError, ValueError, RecursionError):
+        raise InputError(f"{name}: not YAML text in UTF-8. `floodprone init` writes a recipe.") from None
+    return value
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    yield value
+    for child in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _leaves(child)
+
+
+def _as_mapping(value: Any, name: str) -> dict[str, Any]:
+    if not isinstance(value, Mapping | None):
+        raise InputError(f"{name}: a recipe is lines of `key: value`. `floodprone init` writes one.")
+    return dict(_plain(value or {}))
+
+
+def _plain(value: Any) -> Any:
+    """A deep copy in which paths are text."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else deepcopy(value)
+
+
+def parse_recipe(source: Mapping[str, Any] | str, name: str = "recipe") -> Recipe:
+    """A recipe from a mapping or from YAML text. No file is touched."""
+    mapping = _as_mapping(_read_yaml(source, name) if isinstance(source, str) else source, name)
+    try:
+        return Recipe.model_validate({key: value for key, value in mapping.items() if value is not None})
+    except ValidationError as error:
+        faults = dict.fromkeys(_describe(fault, mapping) for fault in error.errors()[:5])
+        raise InputError(f"{name}: {' '.join(faults)}") from None
+
+
+def _describe(fault: Any, mapping: dict[str, Any]) -> str:
+    steps, value = [], mapping
+    for step in fault["loc"]:  # Pydantic adds steps of its own, which the user never typed.
+        if step in (
+            value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+        ):
+            steps.append(str(step))
+            value = value[step]
+    if fault["type"] == "value_error":
+        cause = str(fault["ctx"]["error"])
+    elif fault["type"] == "missing":
+        cause = f"`{fault['loc'][-1]}` is missing. Add it"
+    else:
+        cause = f"{fault['msg'].replace('Input', 'this', 1)}, not {fault['input']!r:.60}"
+    where = f"`{'.'.join(steps)}`: " if steps else ""
+    return where + cause + ("" if cause.endswith((".", "?")) else ".")
+
+
+def load_recipe(
+    source: RecipeSource,
+    dem: PathLike | None = None,
+    floods: PathLike | None = None,
+    settings: Sequence[str] = (),
+) -> Recipe:
+    """A recipe with the command line's changes made and every path absolute.
+
+    A path in a recipe file starts from that file's folder. One that is typed starts from the
+    working folder if it exists there.
+    """
+    name, folder = "recipe", Path()
+    if isinstance(source, Recipe):
+        mapping = recipe_mapping(source)
+    elif isinstance(source, str | os.PathLike):
+        name, folder = os.fspath(source), Path(source).parent
+        try:
+            with Path(source).open("rb") as file:
+                mapping = _as_mapping(_read_yaml(file.read(MAX_RECIPE_BYTES + 1), name), name)
+        except OSError as error:
+            raise InputError(f"{name}: {error.strerror}. Give the path of a recipe's YAML file.") from None
+    else:
+        mapping = _as_mapping(source, name)
+
+    typed = []
+    for key, path in (("dem", dem), ("floods", floods)):
+        if path is not None:
+            mapping[key] = _with_path(mapping.get(key), os.path.abspath(Path(path).expanduser()))  # noqa: PTH100
+    for setting in settings:
+        key, equals, text = setting.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"--set {setting}: write it as KEY=VALUE, such as --set sampling.size=2000.")
+        typed.append(_read_yaml(text, f"--set {key}"))
+        _assign(mapping, key.strip().split("."), typed[-1], key)
+    typed_texts = {leaf for leaf in _leaves(typed) if isinstance(leaf, str)}
+
+    def absolute(path: str) -> str:
+        if _NOT_A_FILE.match(path):
+            return path
+        given = Path(path.replace("\\", "/")).expanduser()
+        return os.path.abspath(given if path in typed_texts and given.exists() else folder / given)  # noqa: PTH100
+
+    recipe = with_paths(parse_recipe(mapping, name), absolute)
+    return recipe.model_copy(update={"checksums": {absolute(k): v for k, v in recipe.checksums.items()}})
+
+
+def _with_path(declared: Any, path: str) -> Any:
+    """What the recipe declares of a file still holds when only its path is given again."""
+    return declared | {"path": path} if isinstance(declared, dict) else path
+
+
+def _assign(mapping: dict[str, Any], steps: list[str], value: Any, key: str) -> None:
+    holder: Any = mapping
+    if steps[0] == "models" and len(steps) > 1:
+        mapping.setdefault("models", ["auto"])
+    for position, step in enumerate(steps):
+        slot: int | str = step
+        if isinstance(holder, list):
+            if not step.isdigit() or int(step) >= len(holder):
+                listed = ".".join(steps[:position])
+                raise InputError(
+                    f"--set {key}: `{listed}` is a list. Name one of it, from 0 to {len(holder) - 1}."
+                )
+            slot = int(step)
+        if position == len(steps) - 1:
+            holder[slot] = value
+            return
+        child = holder[slot] if isinstance(holder, list) else holder.get(slot)
+        numbered = steps[position + 1].isdigit()
+        if isinstance(child, list) and len(child) == 1 and not numbered:
+            child = child[0]
+        if step in ("dem", "floods", "models") and numbered and not isinstance(child, list):
+            child = [child]
+        elif not isinstance(child, dict | list):
+            child = {} if child is None else {_short_form_key(steps[: position + 1]): child}
+        holder[slot] = child
+        holder = child
+
+
+def _short_form_key(steps: list[str]) -> str:
+    """The key whose value a bare word stands for, at this place in a recipe."""
+    if steps[-1] == "tuner":
+        return "name"
+    return {"models": "model", "validation": "scheme"}.get(steps[0], "path")
+
+
+def with_paths(part: Any, change: Callable[[str], str]) -> Any:
+    """A copy of a recipe, or of any part of one, with `change` made to the path of every file."""
+    if isinstance(part, BaseModel):
+        fields = {name: with_paths(value, change) for name, value in part}
+        changed = {name: value for name, value in fields.items() if value != getattr(part, name)}
+        path = {"path": change(part.path)} if isinstance(part, FileSection) and part.path else {}
+        return part.model_copy(update=changed | path)
+    if isinstance(part, dict):
+        return {key: with_paths(value, change) for key, value in part.items()}
+    return [with_paths(item, change) for item in part] if isinstance(part, list) else part
+
+
+def recipe_mapping(recipe: Recipe) -> dict[str, Any]:
+    """The recipe as plain data with its defaults filled in. It parses back to the same recipe."""
+    return recipe.model_dump(mode="json", exclude_none=True, warnings=False)
+
+
+def recipe_text(mapping: Mapping[str, Any]) -> str:
+    return yaml.safe_dump(
+        dict(mapping), sort_keys=False, allow_unicode=True, default_flow_style=None, width=100
+    )
