@@ -1,0 +1,135 @@
+"""The one flat format of every tree model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from floodprone.arrays import BoolArray, FloatArray, IntArray, kernel
+from floodprone.prediction.predictor import Predictor, linked, require
+
+_NODE_TYPES = {
+    "column": np.int32,
+    "threshold": np.float32,
+    "missing_left": np.bool_,
+    "left": np.int32,
+    "right": np.int32,
+    "value": np.float64,
+}
+
+
+@dataclass(frozen=True)
+class Forest(Predictor):
+    """Binary trees whose leaves are summed: the score is link(bias + sum), clipped to 0..1.
+
+    The nodes of all trees share one numbering, in which a child comes after its parent. A forest
+    that averages its trees holds leaf values that are already divided by their number.
+
+    Parameters
+    ----------
+    roots : The first node of each tree.
+    column : What a node tests; -1 at a leaf, where only `value` counts.
+    threshold : A value that is at most this goes left. NaN goes left where `missing_left`.
+    gain : If known, the impurity that the splits on each column removed.
+    """
+
+    roots: IntArray
+    column: IntArray
+    threshold: FloatArray
+    missing_left: BoolArray
+    left: IntArray
+    right: IntArray
+    value: FloatArray
+    bias: float = 0.0
+    link: Literal["identity", "logistic"] = "identity"
+    gain: FloatArray | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "threshold", round_down(self.threshold))
+        for name, dtype in (_NODE_TYPES | {"roots": np.int32}).items():
+            object.__setattr__(self, name, np.require(getattr(self, name), dtype, ["C", "W", "A"]))
+        count = self.column.size
+        require(all(getattr(self, name).shape == (count,) for name in _NODE_TYPES), "ragged node arrays")
+        splits = np.flatnonzero(self.column >= 0)
+        left, right = self.left[splits], self.right[splits]
+        require((left > splits).all() and (right > splits).all(), "a node comes before its parent")
+        reached = np.concatenate([self.roots, left, right])
+        require(reached.size and reached.min() >= 0 and reached.max() < count, "a node is missing")
+        require(np.bincount(reached).max() == 1, "a node has two parents")
+        require(not np.isnan(self.threshold[splits]).any(), "a threshold is not a number")
+        require(np.isfinite(self.value[self.column < 0]).all(), "a leaf is not finite")
+
+    @classmethod
+    def joined(cls, forests: Sequence["Forest"], weights: Sequence[float]) -> "Forest":
+        """One forest whose sum is the weighted sum of theirs, under the first one's link."""
+        starts = np.cumsum([0] + [forest.column.size for forest in forests[:-1]])
+        placed = list(zip(forests, starts, weights, strict=True))
+        gains = [weight * forest.gain for forest, _, weight in placed if forest.gain is not None]
+        return cls(
+            roots=np.concatenate([forest.roots + start for forest, start, _ in placed]),
+            column=np.concatenate([forest.column for forest in forests]),
+            threshold=np.concatenate([forest.threshold for forest in forests]),
+            missing_left=np.concatenate([forest.missing_left for forest in forests]),
+            left=np.concatenate([forest.left + start for forest, start, _ in placed]),
+            right=np.concatenate([forest.right + start for forest, start, _ in placed]),
+            value=np.concatenate([forest.value * weight for forest, _, weight in placed]),
+            bias=sum(forest.bias * weight for forest, _, weight in placed),
+            link=forests[0].link,
+            gain=np.sum(gains, axis=0) if len(gains) == len(forests) else None,
+        )
+
+    def score(self, values: FloatArray) -> FloatArray:
+        return linked(self.margin(values), self.link)
+
+    def margin(self, values: FloatArray) -> FloatArray:
+        """The bias plus the sum of the leaves that each row reaches, float64."""
+        total = np.full(values.shape[1], self.bias)
+        for tree in range(self.roots.size):
+            total += self.value[self.leaves(values, tree)]
+        return total
+
+    def leaves(self, values: FloatArray, tree: int = 0) -> IntArray:
+        """The node at which each row of `values` (columns, rows) ends in one tree."""
+        nodes = (self.column, self.threshold, self.missing_left, self.left, self.right)
+        return _walk(self._checked(values), int(self.roots[tree]), *nodes)
+
+    def importances(self, column_count: int) -> dict[str, FloatArray]:
+        splits = {"splits": np.bincount(self.column[self.column >= 0], minlength=column_count)}
+        if self.gain is None or not self.gain.sum() > 0:
+            return splits
+        return {"impurity_decrease": self.gain / self.gain.sum()} | splits
+
+    def _checked(self, values: FloatArray) -> FloatArray:
+        require(values.ndim == 2 and len(values) > self.column.max(), "a tree tests a missing column")
+        return np.require(values, np.float32, ["C", "W", "A"])
+
+
+def round_down(thresholds: FloatArray) -> FloatArray:
+    """float32 thresholds that part float32 values exactly as the given ones do."""
+    with np.errstate(over="ignore"):
+        rounded = np.asarray(thresholds, np.float32)
+        if rounded is thresholds:
+            return rounded
+        return np.where(rounded > thresholds, np.nextafter(rounded, np.float32(-np.inf)), rounded)
+
+
+@kernel
+def _walk(
+    values: FloatArray,
+    root: int,
+    column: IntArray,
+    threshold: FloatArray,
+    missing_left: BoolArray,
+    left: IntArray,
+    right: IntArray,
+) -> IntArray:
+    ends = np.empty(values.shape[1], np.int32)
+    for row in range(ends.size):
+        node = root
+        while column[node] >= 0:
+            value = values[column[node], row]
+            goes_left = value <= threshold[node] or (value != value and missing_left[node])
+            node = left[node] if goes_left else right[node]
+        ends[row] = node
+    return ends

@@ -1,0 +1,20 @@
+from typing import ClassVar
+
+from pydantic import Field
+
+from floodprone.prediction.predictor import Predictor
+from floodprone.training.model import Model, TrainingSet
+from floodprone.training.regression import fit_logistic
+from floodprone.training.space import Real, Space
+
+
+class Logistic(Model):
+    """Logistic regression on standardised factors. A smaller `C` shrinks the weights more."""
+
+    C: float = Field(1.0, gt=0)
+
+    space: ClassVar[Space] = {"C": Real(1e-3, 1e3, log=True)}
+    categories = "one-hot"
+
+    def fit(self, data: TrainingSet, seed: int) -> Predictor:
+        return fit_logistic(data.values, data.labels, self.C)
