@@ -1,0 +1,27 @@
+"""The random subspace ensemble (Ho 1998), which the Van Ban study calls RSTree."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+from pydantic import Field
+
+from floodprone.training.space import Integer, Space
+from floodprone.training.trees.ensemble import Ensemble, FeatureCount, Growth, feature_count
+
+
+class RandomSubspace(Ensemble):
+    """Unpruned C4.5 trees, each on all the rows and on its own draw of `max_features` columns."""
+
+    space: ClassVar[Space] = {
+        "n_estimators": Integer(10, 500),
+        "max_features": Integer(1, "factors"),
+        "max_depth": Integer(1, 30),
+    }
+
+    n_estimators: int = Field(100, ge=1)
+    max_features: FeatureCount = 0.5
+    min_samples_leaf: int = Field(2, ge=1)
+
+    def growth(self, column_count: int) -> Growth:
+        columns = feature_count(self.max_features, column_count)
+        return replace(super().growth(column_count), rule="gain-ratio", tree_columns=columns)

@@ -1,0 +1,1 @@
+"""The tree grower, and the models that are built on it."""
