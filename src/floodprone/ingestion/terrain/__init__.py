@@ -1,0 +1,1 @@
+"""The factors that come from the DEM alone."""

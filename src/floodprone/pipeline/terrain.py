@@ -1,0 +1,170 @@
+"""Tasks that turn a DEM into the few rasters and coarse fields behind the terrain factors."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from floodprone.arrays import Array, FloatArray
+from floodprone.artefacts import Stored
+from floodprone.errors import InputError, unknown_name
+from floodprone.geo.grid import Grid, Window
+from floodprone.geo.raster import Raster
+from floodprone.ingestion.terrain.catalogue import NEAR_WIDTH, PLAIN_SIZE, TERRAIN_FACTORS, family_of
+from floodprone.ingestion.terrain.stack import Field, Terrain
+from floodprone.pipeline.distance import Nearest, nearest
+from floodprone.pipeline.drainage import Drainage, follow, route
+from floodprone.pipeline.tasks import task
+
+Blocks = list[list[Stored[FloatArray]]]
+Parts = dict[str, Raster | Field]
+
+_IN_WINDOWS = ("position", "relief", "roughness")
+_OF_STREAMS = ("hand", "river_height", "river_distance", "river_density")
+# The part of the drainage that each of these factors is read from, and the name that it is kept under.
+_OF_DRAINAGE = {
+    "flow_direction": ("direction", "flow_direction"),
+    "flow_accumulation": ("cells", "flow_accumulation"),
+    "depression_depth": ("filled", "filled"),
+    **dict.fromkeys(("twi", "cti", "spi"), ("area_m2", "area_m2")),
+}
+
+
+@task("ingestion")
+def build_terrain(elevation: Raster, names: list[str], burn: Raster | None = None) -> Terrain:
+    """Whatever the factors `names` need, and no more. `burn` marks known rivers to route along."""
+    from floodprone.ingestion.terrain.blocks import block_windows
+
+    for name in names:
+        if name not in TERRAIN_FACTORS:
+            raise InputError(unknown_name("terrain factor", name, TERRAIN_FACTORS))
+    wide = [name for name in _of(_IN_WINDOWS, names) if family_of(name)[1] != NEAR_WIDTH]
+    routed = _of((*_OF_STREAMS, *_OF_DRAINAGE), names)
+    parts = [_from_drainage(elevation, route(elevation, burn), routed)] if routed else []
+    if wide:
+        blocks = [
+            [_relief_blocks(elevation, window) for window in row] for row in block_windows(elevation.grid)
+        ]
+        parts.append(_relief_fields(elevation.grid, blocks, wide))
+    return _assemble(elevation, parts)
+
+
+def _of(families: Collection[str], names: list[str]) -> list[str]:
+    return sorted({name for name in names if family_of(name)[0] in families})
+
+
+def _joined(blocks: Blocks) -> FloatArray:
+    return np.block([[part.get() for part in row] for row in blocks])
+
+
+@task("ingestion")
+def _assemble(elevation: Raster, parts: list[Parts]) -> Terrain:
+    found = {name: part for group in parts for name, part in group.items()}
+    rasters = {name: part for name, part in found.items() if isinstance(part, Raster)}
+    return Terrain(
+        elevation, rasters, {name: part for name, part in found.items() if isinstance(part, Field)}
+    )
+
+
+@task("ingestion")
+def _relief_blocks(elevation: Raster, window: Window) -> Stored[FloatArray]:
+    from floodprone.ingestion.terrain.blocks import block_step, relief_blocks
+
+    return Stored(relief_blocks(elevation.read(window), block_step(elevation.grid)))
+
+
+@task("ingestion")
+def _relief_fields(grid: Grid, blocks: Blocks, names: list[str]) -> Parts:
+    from floodprone.ingestion.terrain.relief import relief_fields
+
+    fields = relief_fields(grid, _joined(blocks), {family_of(name)[1] for name in names})
+    return {name: fields[name] for name in names}
+
+
+@task("ingestion")
+def _from_drainage(elevation: Raster, drainage: Drainage, names: list[str]) -> Parts:
+    from floodprone.ingestion.terrain.blocks import block_windows
+
+    wanted = [_OF_DRAINAGE[name] for name in names if name in _OF_DRAINAGE]
+    kept: Parts = {name: getattr(drainage, part) for part, name in wanted}
+    if not (of_streams := _of(_OF_STREAMS, names)):
+        return kept
+    windows = block_windows(elevation.grid)
+    blocks = [[_river_blocks(elevation, drainage.area_m2, window) for window in row] for row in windows]
+    return _from_streams(elevation, drainage, blocks, of_streams, kept)
+
+
+@task("ingestion")
+def _river_blocks(elevation: Raster, area_m2: Raster, window: Window) -> Stored[FloatArray]:
+    from floodprone.ingestion.terrain.blocks import block_step, river_blocks
+
+    return Stored(river_blocks(elevation.read(window), area_m2.read(window), block_step(elevation.grid)))
+
+
+@task("ingestion")
+def _from_streams(
+    elevation: Raster, drainage: Drainage, blocks: Blocks, names: list[str], kept: Parts
+) -> Parts:
+    from floodprone.ingestion.terrain.rivers import stream_thresholds_m2
+
+    grid = elevation.grid
+    thresholds = stream_thresholds_m2(grid, max(float(part.get()[0].max()) for row in blocks for part in row))
+    exact = _of(("hand", "river_density"), names) + [name for name in names if name == "river_distance"]
+    for name in names:
+        if name not in exact:
+            family, size = family_of(name)
+            kept[name] = _river_field(grid, blocks, family, thresholds[size - 1])
+    if not exact:
+        return kept
+    sizes = [_stream_sizes(drainage.area_m2, index, thresholds) for index in range(len(grid.tiles()))]
+    return _along_streams(elevation, drainage, sizes, exact, kept)
+
+
+@task("ingestion")
+def _river_field(grid: Grid, blocks: Blocks, family: str, threshold_m2: float) -> Field:
+    from floodprone.ingestion.terrain.blocks import block_step
+    from floodprone.ingestion.terrain.rivers import river_distances, river_surface
+
+    (area, heights), step = _joined(blocks), block_step(grid)
+    if family == "river_distance":
+        return Field.of(step, river_distances(grid, step, area >= threshold_m2))
+    return Field.of(step, river_surface(grid, step, area >= threshold_m2, heights))
+
+
+@task("ingestion")
+def _stream_sizes(area_m2: Raster, index: int, thresholds_m2: list[float]) -> Stored[Array]:
+    from floodprone.ingestion.terrain.rivers import stream_sizes
+
+    return Stored(stream_sizes(area_m2.tile(index), thresholds_m2))
+
+
+@task("ingestion")
+def _along_streams(
+    elevation: Raster, drainage: Drainage, tiles: list[Stored[Array]], names: list[str], kept: Parts
+) -> Parts:
+    grid = elevation.grid
+    sizes = Raster.from_tiles(grid, "uint8", tiles)
+    if "river_density" in names:
+        parts = [_stream_density(sizes, drainage.direction, window) for window in grid.tiles()]
+        kept["river_density"] = _float_raster(grid, parts)
+    hands = _of(("hand",), names)
+    levels = [family_of(name)[1] for name in hands]
+    beds = follow(drainage.direction, sizes, levels, elevation) if hands else []
+    return _named(kept, hands, beds, nearest(sizes, [PLAIN_SIZE] if "river_distance" in names else []))
+
+
+@task("ingestion")
+def _stream_density(sizes: Raster, direction: Raster, window: Window) -> Stored[Array]:
+    from floodprone.ingestion.terrain.rivers import stream_density
+
+    return Stored(stream_density(sizes, direction, PLAIN_SIZE, window))
+
+
+@task("ingestion")
+def _float_raster(grid: Grid, tiles: list[Stored[Array]]) -> Raster:
+    return Raster.from_tiles(grid, "float32", tiles)
+
+
+@task("ingestion")
+def _named(kept: Parts, hands: list[str], beds: list[Raster], distances: list[Nearest]) -> Parts:
+    rasters = [*beds, *(found.distance for found in distances)]
+    return kept | dict(zip([*hands, "river_distance"], rasters, strict=False))
