@@ -1,0 +1,33 @@
+"""Flood-susceptibility maps from an elevation model and a record of past floods."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from floodprone.client.client import Client
+    from floodprone.errors import FloodproneError, InputError
+    from floodprone.jobs import predict, run
+    from floodprone.training.catalogue import create as estimator
+    from floodprone.tuning.catalogue import optimiser
+
+__all__ = ["Client", "FloodproneError", "InputError", "estimator", "optimiser", "predict", "run"]
+
+# Each is imported on first use, so that `floodprone --help` loads no library that it does not need.
+_HOMES = {
+    "Client": "client.client:Client",
+    "FloodproneError": "errors:FloodproneError",
+    "InputError": "errors:InputError",
+    "estimator": "training.catalogue:create",
+    "optimiser": "tuning.catalogue:optimiser",
+    "predict": "jobs:predict",
+    "run": "jobs:run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module 'floodprone' has no attribute '{name}'")
+    module, _, attribute = _HOMES[name].partition(":")
+    return getattr(import_module(f"floodprone.{module}"), attribute)

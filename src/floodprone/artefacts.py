@@ -80,6 +80,14 @@ class Input:
             if not parts or parts[0].startswith("/") or ".." in parts or "\\" in relative:
                 raise InputError(f"{self.name}: '{relative}' is not a plain relative file name.")
 
+    @property
+    def checksum(self) -> str:
+        """The file's SHA-256. With sidecars, that of all their digests and suffixes."""
+        listing = sorted(f"{blob.digest} {PurePosixPath(name).suffix}" for name, blob in self.files.items())
+        return (
+            listing[0][:64] if len(listing) == 1 else hashlib.sha256("\n".join(listing).encode()).hexdigest()
+        )
+
     @contextmanager
     def opened(self) -> Iterator[Path]:
         """The input under its own names in a scratch folder that holds nothing else."""

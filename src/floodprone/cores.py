@@ -3,8 +3,9 @@
 import math
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -14,6 +15,7 @@ import psutil
 T = TypeVar("T")
 R = TypeVar("R")
 
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _CGROUP = Path("/sys/fs/cgroup")
 _inside_spread = threading.local()
 _chosen_cores: int | None = None
@@ -49,6 +51,23 @@ def use_cores(count: int | None) -> None:
     """Set `core_count` for this process; None restores the machine's."""
     global _chosen_cores
     _chosen_cores = count
+
+
+@contextmanager
+def single_threaded_libraries() -> Iterator[None]:
+    """Hold BLAS and OpenMP to one thread: tasks fill the cores, and sums then keep one order."""
+    from threadpoolctl import threadpool_limits
+
+    # The variables reach libraries that are yet to be loaded, and the limits those that already are.
+    before = {name: os.environ.get(name) for name in THREAD_VARIABLES}
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        for name, value in before.items():
+            del os.environ[name]
+            os.environ.update({} if value is None else {name: value})
 
 
 @cache

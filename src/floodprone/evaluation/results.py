@@ -18,12 +18,17 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Fit:
-    """A model fitted on one split, with its scores for that split's two sets of rows."""
+    """A model fitted on one split, with its scores for that split's two sets of rows.
 
-    model: "Stored[FittedModel]"
+    If `error` says why it could not be fitted, it has neither model nor scores.
+    """
+
+    model: "Stored[FittedModel] | None"
     fit_scores: FloatArray
     held_out_scores: FloatArray
     search: "SearchResult | None"
+    auc: float = float("nan")
+    error: str | None = None
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,14 @@ class Validation:
     chosen: list[str]
     dry_observed: bool
     notes: list[Note]
+
+    @property
+    def winner(self) -> Trial:
+        return next(trial for trial in self.trials if trial.name == self.selected)
+
+    def held_out(self, fits: list[Fit]) -> FloatArray:
+        """Every sample's score from the outer fold that held it out."""
+        return self.folds.pooled([fit.held_out_scores for fit in fits])
 
 
 @dataclass(frozen=True)

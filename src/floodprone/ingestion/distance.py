@@ -16,6 +16,7 @@ import numpy as np
 from floodprone.arrays import Array, FloatArray, IntArray, kernel
 from floodprone.cores import core_count, spread
 from floodprone.geo.grid import Grid, Window
+from floodprone.ingestion.placing import southings_m
 
 # Below this, handing rows to another thread costs more than it saves.
 SPREAD_CELLS = 1 << 16
@@ -74,8 +75,8 @@ def nearest_source(grid: Grid, window: Window, sources: Sources) -> tuple[FloatA
             raise ValueError("every source needs one row, one column and one value")
         following, first = _column_lists(sources.columns)
         x = (sources.columns[first]).astype(np.float64)
-        source_y = _southings_m(grid, sources.rows)
-        y = _southings_m(grid, np.arange(window.row, window.row + window.height))
+        source_y = southings_m(grid, sources.rows + 0.5)
+        y = southings_m(grid, np.arange(window.row, window.row + window.height) + 0.5)
         widths = grid.cell_size_m(window)[0]
 
         def sweep(rows: slice) -> None:
@@ -88,14 +89,6 @@ def nearest_source(grid: Grid, window: Window, sources: Sources) -> tuple[FloatA
         distance.fill(np.inf)
         value.fill(np.nan)
     return distance, value if carry else None
-
-
-def _southings_m(grid: Grid, rows: IntArray) -> FloatArray:
-    heights = grid.cell_size_m()[1]
-    if heights.min() == heights.max():
-        return np.asarray(rows * heights[0])
-    on_grid = np.clip(rows, 0, grid.height - 1)
-    return np.asarray((heights.cumsum() - heights / 2)[on_grid] + (rows - on_grid) * heights[on_grid])
 
 
 def _column_lists(columns: IntArray) -> tuple[IntArray, IntArray]:

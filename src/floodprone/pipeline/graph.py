@@ -11,8 +11,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
+from floodprone.artefacts import Blob
 from floodprone.pipeline.codec import TAG, Json, decode, dumps, encode
-from floodprone.pipeline.store import Store
+from floodprone.pipeline.store import Store, blob_key
 from floodprone.pipeline.tasks import Lane, Stage, find_task
 
 
@@ -51,10 +52,13 @@ def read_result(store: Store, key: str) -> Json | None:
 def execute(ready: Ready, store: Store) -> None:
     """Run one task and commit its result. If another worker has done so first, that result stands."""
     start = time.perf_counter()
-    result = find_task(ready.kind).function(**dict(decode(ready.arguments, store)))
+    task, arguments = find_task(ready.kind), dict(decode(ready.arguments, store))
+    result = task.function(**arguments)
     manifest = {"kind": ready.kind, "value": encode(result, store)}
     manifest |= {"seconds": time.perf_counter() - start, "finished": time.time()}
     store.create(result_key(ready.key), dumps(manifest))
+    if isinstance(spent := arguments.get(task.spends), Blob):
+        store.delete(blob_key(spent.digest))
 
 
 class Graph:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from floodprone.artefacts import Blob, file_digest
 from floodprone.errors import InputError
+from floodprone.pipeline.marks import pin
 
 
 @dataclass(frozen=True)
@@ -51,15 +52,20 @@ class Store(ABC):
     def blob(self, digest: str, size: int) -> Blob:
         return Blob(digest, size, lambda: self.local_path(blob_key(digest)))
 
+    def holds(self, digest: str) -> bool:
+        """Whether the blob is here, and safe from retention for a job to use."""
+        entry = self.stat(blob_key(digest))
+        return entry is not None and pin(self, entry, digest)
+
     def put_bytes(self, data: bytes | memoryview) -> Blob:
         digest = hashlib.sha256(data).hexdigest()
-        if not self.stat(blob_key(digest)):
+        if not self.holds(digest):
             self.create(blob_key(digest), data)
         return self.blob(digest, len(data))
 
     def put_blob(self, blob: Blob) -> Blob:
         key = blob_key(blob.digest)
-        if not self.stat(key):
+        if not self.holds(blob.digest):
             path = blob.path()
             # Bytes under the wrong digest would spoil every later run that names it.
             if self.create(key, path) and file_digest(self.local_path(key)) != blob.digest:

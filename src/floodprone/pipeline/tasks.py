@@ -40,8 +40,8 @@ class Task(Generic[P, R]):
     A call cannot be looked into: pass it to a further task, which receives the finished value.
     """
 
-    def __init__(self, function: Callable[P, R], stage: Stage, lane: Lane) -> None:
-        self.function, self.stage, self.lane = function, stage, lane
+    def __init__(self, function: Callable[P, R], stage: Stage, lane: Lane, spends: str | None) -> None:
+        self.function, self.stage, self.lane, self.spends = function, stage, lane, spends
         self.kind = f"{function.__module__}:{function.__name__}"
         self._signature = inspect.signature(function)
 
@@ -50,9 +50,14 @@ class Task(Generic[P, R]):
         return cast(R, Call(self.kind, self.stage, self.lane, dict(arguments)))
 
 
-def task(stage: Stage, lane: Lane = "short") -> Callable[[Callable[P, R]], Task[P, R]]:
-    """Declare a module-level function as a task. The long lane is for work that can take hours."""
-    return lambda function: Task(function, stage, lane)
+def task(
+    stage: Stage, lane: Lane = "short", spends: str | None = None
+) -> Callable[[Callable[P, R]], Task[P, R]]:
+    """Declare a module-level function as a task. The long lane is for work that can take hours.
+
+    `spends` names an argument whose blob, a checkpoint, is deleted once the result is committed.
+    """
+    return lambda function: Task(function, stage, lane, spends)
 
 
 def find_task(kind: str) -> Task[..., Any]:

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from floodprone.arrays import IntArray
+from floodprone.arrays import FloatArray, IntArray
 from floodprone.errors import InputError
 from floodprone.notes import Note
 from floodprone.recipe.settings import ValidationSettings
@@ -31,6 +31,11 @@ class Folds:
     blocks: IntArray
     block_m: float | None
     notes: list[Note]
+
+    def pooled(self, held_out_scores: list[FloatArray]) -> FloatArray:
+        """One score for each sample, from those of each outer fold's held-out rows."""
+        order = np.argsort(np.concatenate([split.held_out for split in self.outer]))
+        return np.concatenate(held_out_scores)[order]
 
 
 def make_folds(samples: Units, settings: ValidationSettings, seed: int, source: str) -> Folds:

@@ -46,6 +46,12 @@ class Units:
         columns = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(self, **{k: v[rows] for k, v in columns.items() if isinstance(v, np.ndarray)})
 
+    def select(self, names: list[str]) -> "Units":
+        columns = [[factor.name for factor in self.factors].index(name) for name in names]
+        return replace(
+            self, values=self.values.take(columns, axis=1), factors=[self.factors[i] for i in columns]
+        )
+
     def column(self, name: str) -> Array:
         return self.values[:, [factor.name for factor in self.factors].index(name)]
 

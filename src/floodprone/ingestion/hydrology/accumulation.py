@@ -34,7 +34,7 @@ class Outflow:
     loads: IntArray
 
 
-def _ground(grid: Grid, window: Window) -> tuple[IntArray, float]:
+def ground_units(grid: Grid, window: Window) -> tuple[IntArray, float]:
     """The area of a cell in each row in whole units, and one unit in m²."""
     unit_m2 = float(grid.cell_area_m2().max()) / _UNITS_IN_LARGEST_CELL
     return np.rint(grid.cell_area_m2(window) / unit_m2).astype(np.int64), unit_m2
@@ -47,7 +47,7 @@ def tile_outflow(grid: Grid, tile: Window, direction: Array) -> Outflow:
     place = np.full(codes.size, len(ring), np.min_scalar_type(max(len(ring), 256)))
     place[ring] = np.arange(len(ring))
     loads = np.zeros((2, len(ring) + 1), np.int64)
-    _gather(roots.reshape(codes.shape), place, _ground(grid, tile)[0], loads)
+    _gather(roots.reshape(codes.shape), place, ground_units(grid, tile)[0], loads)
     return Outflow(place[roots[border(codes.shape, 1)]], loads[:, :-1])
 
 
@@ -71,7 +71,7 @@ def accumulate_tile(grid: Grid, tile: Window, direction: Array, inflow: IntArray
     codes = d8.framed(direction, d8.NODATA)
     receiver, rim = d8.receivers(codes), border(codes.shape, 1)
     order = upstream_first(receiver)
-    ground, unit_m2 = _ground(grid, tile.grown(1))
+    ground, unit_m2 = ground_units(grid, tile.grown(1))
     load = np.empty(codes.shape, np.int64)
 
     def totals(own: IntArray | int, entering: IntArray) -> IntArray:

@@ -53,3 +53,10 @@ def add_downstream(receiver: IntArray, order: IntArray, loads: IntArray) -> None
     """Add to each int64 load, in place, all the loads upstream of it."""
     for node in order:
         loads[receiver[node]] += loads[node]
+
+
+@kernel
+def add_upstream(receiver: IntArray, order: IntArray, lengths: IntArray) -> None:
+    """Add to each int64 length, in place, all the lengths downstream of it."""
+    for k in range(order.size - 1, -1, -1):
+        lengths[order[k]] += lengths[receiver[order[k]]]

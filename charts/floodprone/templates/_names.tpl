@@ -1,0 +1,86 @@
+{{/* Short enough that the longest suffix, and a StatefulSet's revision label, fit in 63 characters. */}}
+{{- define "floodprone.name" -}}
+{{- ternary .Release.Name (printf "%s-floodprone" .Release.Name) (contains "floodprone" .Release.Name) | trunc 42 | trimSuffix "-" -}}
+{{- end -}}
+
+{{- define "floodprone.selector" -}}
+app.kubernetes.io/name: floodprone
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "floodprone.labels" -}}
+{{ include "floodprone.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end -}}
+
+{{- define "floodprone.bootstrap" -}}
+{{- if .Values.trial.kafka.enabled -}}
+{{- if .Values.kafka.bootstrap }}{{ fail "Set either kafka.bootstrap or trial.kafka.enabled, not both." }}{{ end -}}
+{{ include "floodprone.name" . }}-kafka.{{ .Release.Namespace }}.svc:9092
+{{- else -}}
+{{ required "Set kafka.bootstrap, or trial.kafka.enabled=true." .Values.kafka.bootstrap }}
+{{- end -}}
+{{- end -}}
+
+{{- define "floodprone.endpoint" -}}
+{{- if .Values.trial.store.enabled -}}
+{{- if .Values.store.endpoint }}{{ fail "Set either store.endpoint or trial.store.enabled, not both." }}{{ end -}}
+http://{{ include "floodprone.name" . }}-store:9000
+{{- else -}}
+{{ required "Set store.endpoint, or trial.store.enabled=true." .Values.store.endpoint }}
+{{- end -}}
+{{- end -}}
+
+{{- define "floodprone.storeSecret" -}}
+{{- if .Values.trial.store.enabled -}}
+{{ .Values.store.credentialsSecret | default (printf "%s-store" (include "floodprone.name" .)) }}
+{{- else -}}
+{{ required "Set store.credentialsSecret to a secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY." .Values.store.credentialsSecret }}
+{{- end -}}
+{{- end -}}
+
+{{- define "floodprone.tokensSecret" -}}
+{{ .Values.auth.tokensSecret | default (printf "%s-tokens" (include "floodprone.name" .)) }}
+{{- end -}}
+
+{{/* The gateway and every enabled lane, each with its name, service, lane and settings. */}}
+{{- define "floodprone.workloads" -}}
+{{- $name := include "floodprone.name" . -}}
+{{- $all := list (merge (dict "name" (printf "%s-gateway" $name) "component" "gateway" "drainSeconds" 5) .Values.gateway) -}}
+{{- range $stage, $lanes := omit .Values.workers "defaults" -}}
+{{- range $lane, $own := $lanes -}}
+{{- $identity := dict "name" (printf "%s-%s-%s" $name $stage $lane) "component" $stage "lane" $lane -}}
+{{- $workload := mergeOverwrite (deepCopy $.Values.workers.defaults) (deepCopy $own) $identity -}}
+{{- if $workload.enabled }}{{ $all = append $all $workload }}{{ end -}}
+{{- end -}}
+{{- end -}}
+{{ toYaml $all }}
+{{- end -}}
+
+{{- define "floodprone.workloadSelector" -}}
+app.kubernetes.io/component: {{ .component }}
+{{- with .lane }}
+floodprone/lane: {{ . }}
+{{- end }}
+{{- end -}}
+
+{{/* What the restricted Pod Security Standard asks of a pod that runs as the given user. */}}
+{{- define "floodprone.restrictedPod" -}}
+automountServiceAccountToken: false
+# Kubernetes would otherwise set variables such as FLOODPRONE_KAFKA_PORT from the services' names.
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: {{ . }}
+  runAsGroup: {{ . }}
+  fsGroup: {{ . }}
+  seccompProfile: {type: RuntimeDefault}
+{{- end -}}
+
+{{- define "floodprone.restrictedContainer" -}}
+securityContext:
+  allowPrivilegeEscalation: false
+  capabilities: {drop: [ALL]}
+  readOnlyRootFilesystem: {{ . }}
+{{- end -}}

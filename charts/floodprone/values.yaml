@@ -1,0 +1,125 @@
+# docs/operations.md explains how to size and run the chart.
+
+image:
+  # Build deploy/Dockerfile and push it to a registry of your own.
+  repository: ""
+  tag: ""  # The chart's appVersion, if empty.
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+kafka:
+  bootstrap: ""  # HOST:PORT[,HOST:PORT]
+  protocol: PLAINTEXT  # Or SSL, SASL_PLAINTEXT, SASL_SSL.
+  saslMechanism: SCRAM-SHA-512
+  credentialsSecret: ""  # With the keys username and password.
+  caSecret: ""  # With the key ca.crt.
+  topicPrefix: floodprone
+  partitions: 32  # The most pods that a lane can use. Fixed at the first start.
+
+store:
+  endpoint: ""  # https://HOST[:PORT]
+  bucket: floodprone
+  region: us-east-1
+  credentialsSecret: ""  # With the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+
+# One unreplicated broker and one single-drive store, in place of the two sections above.
+trial:
+  kafka:
+    enabled: false
+    image: apache/kafka:4.3.1
+    storage: 5Gi
+  store:
+    enabled: false
+    image: pgsty/silo:RELEASE.2026-09-03T13-18-01Z
+    storage: 50Gi
+  storageClass: ""
+
+auth:
+  # A secret whose key `tokens` has lines of NAME ROLE[,ROLE] TOKEN. If empty, one is generated with
+  # a reader, a writer and a releaser, and kept over upgrades. That takes `helm install` or
+  # `helm upgrade`: a tool that applies `helm template` would get new tokens each time.
+  tokensSecret: ""
+
+tls:
+  secret: ""  # With the keys tls.crt and tls.key.
+  requireClientCertificates: false  # Signed by the same secret's ca.crt.
+
+retention:
+  enabled: true
+  cacheDays: 7  # How long a finished job's intermediate results stay for reuse.
+  keepDays: null  # How long jobs and superseded dataset versions stay. For ever, if null.
+
+# Further FLOODPRONE_* settings for every service, as NAME: VALUE.
+env: {}
+
+gateway:
+  replicas: 2
+  resources:
+    requests: {cpu: 250m, memory: 512Mi}
+    limits: {memory: 2Gi}
+  cache: 10Gi
+  scratch: 20Gi
+  env: {}
+  nodeSelector: {}
+  tolerations: []
+  service:
+    type: ClusterIP
+    port: 50051
+    annotations: {}
+    # A NodePort or LoadBalancer needs tls.secret, unless something in front of it ends TLS.
+    allowPlaintext: false
+
+# Each lane of each service is a Deployment, which takes `defaults` for what it does not set.
+workers:
+  defaults:
+    enabled: true
+    replicas: 1
+    tasks: 2  # At once, in each pod.
+    drainSeconds: 120  # How long a stopping pod may finish its tasks before it hands them back.
+    resources:
+      requests: {cpu: 500m, memory: 1Gi}
+      limits: {cpu: "2", memory: 4Gi}
+    cache: 10Gi  # Of blobs fetched from the store.
+    scratch: 20Gi  # Of disk, for the cache and temporary files.
+    gpus: 0
+    gpuResource: nvidia.com/gpu
+    image: ""  # In full, for a lane that needs another build of the same code, such as one with CUDA.
+    runtimeClassName: ""
+    minReplicas: 1  # With KEDA.
+    maxReplicas: 8
+    env: {}
+    nodeSelector: {}
+    tolerations: []
+  ingestion:
+    short: {}
+  sampling:
+    short: {}
+  training:
+    short: {}
+    long: {drainSeconds: 3600, minReplicas: 0}
+  tuning:
+    short: {}
+    long: {drainSeconds: 3600, minReplicas: 0}
+  prediction:
+    short: {}
+
+keda:
+  enabled: false
+  cooldownSeconds: 600
+
+networkPolicy:
+  enabled: true
+  # Who may call the gateway and the services, and who may read their metrics.
+  clients:
+    - podSelector: {}
+  monitoring:
+    - namespaceSelector: {}
+  # Pods may reach DNS and the ports of kafka.bootstrap and store.endpoint. Add rules here if the
+  # brokers advertise other ports.
+  extraEgress: []
+
+monitoring:
+  serviceMonitor: false
+  prometheusRule: false
+  dashboard: false  # A ConfigMap that Grafana's sidecar picks up.
+  labels: {}  # For the first two, to match the Prometheus operator's selectors.

@@ -1,0 +1,69 @@
+"""The process in which tasks run: a task on each line of its input, an outcome on each line of its output."""
+
+import json
+import os
+import shutil
+import signal
+import sys
+from queue import SimpleQueue
+from threading import Thread
+
+from structlog.contextvars import bound_contextvars
+
+from floodprone.cores import single_threaded_libraries
+from floodprone.errors import FloodproneError, InputError
+from floodprone.pipeline.graph import Ready, execute
+from floodprone.pipeline.store import Store
+from floodprone.pipeline.tasks import code_versions
+from floodprone_services.runtime.errors import Unavailable
+from floodprone_services.runtime.logs import log, log_as_json
+from floodprone_services.runtime.s3 import open_store
+from floodprone_services.runtime.settings import read_settings
+
+# A task's work is worth keeping through a restart of the store.
+PATIENCE_SECONDS = 120
+
+
+def main(service: str, scratch: str) -> None:
+    outcomes = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # Whatever a library prints must not be taken for an outcome.
+    lines: SimpleQueue[str] = SimpleQueue()
+    Thread(target=_listen, args=(lines, scratch), daemon=True).start()
+    settings, versions = read_settings(), code_versions()
+    log_as_json(service, settings.log_level)
+    store = open_store(settings, PATIENCE_SECONDS)
+    while True:
+        job_id, fields = json.loads(lines.get())
+        ready = Ready(**fields)
+        with bound_contextvars(job=job_id, task=ready.kind):
+            if ready.version == versions[ready.stage]:
+                outcome = _run(ready, store)
+            else:
+                outcome = "failed", "met code that was replaced after its service started. Restart the service"
+        print(json.dumps(outcome), file=outcomes)
+
+
+def _listen(lines: SimpleQueue[str], scratch: str) -> None:
+    for line in sys.stdin:
+        lines.put(line)
+    # The service is gone, and nobody is waiting for the task.
+    shutil.rmtree(scratch, ignore_errors=True)
+    os.killpg(0, signal.SIGKILL)
+
+
+def _run(ready: Ready, store: Store) -> tuple[str, str]:
+    try:
+        execute(ready, store)
+    except Unavailable as error:
+        return "returned", str(error)
+    except FloodproneError as error:
+        return "bad input" if isinstance(error, InputError) else "refused", str(error)
+    except Exception as error:
+        log.exception("task raised")
+        return "failed", f"raised {type(error).__name__}: {str(error)[:500]}"
+    return "done", ""
+
+
+if __name__ == "__main__":
+    with single_threaded_libraries():
+        main(*sys.argv[1:])

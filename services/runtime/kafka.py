@@ -1,0 +1,197 @@
+"""The broker on Apache Kafka. Each topic has one consumer group, of the same name."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+from threading import Event, Lock
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
+from kafka.errors import KafkaError, TopicAlreadyExistsError
+from kafka.structs import OffsetAndMetadata
+
+from floodprone_services.runtime.broker import DEAD, EVENTS, TASK_TOPICS, Deliver, Member
+from floodprone_services.runtime.errors import Unavailable
+from floodprone_services.runtime.logs import log
+from floodprone_services.runtime.settings import Settings
+
+SEND_SECONDS = 5
+POLL_MS = 1000
+COMMIT_SECONDS = 1
+
+
+class KafkaBroker:
+    def __init__(self, settings: Settings) -> None:
+        """Connect and make the topics, or raise `Unavailable`."""
+        self._settings, self._connection = settings, connection_settings(settings)
+        try:
+            self._admin = KafkaAdminClient(**self._connection, request_timeout_ms=15_000)
+        except KafkaError as error:
+            raise Unavailable(f"Kafka at {settings.kafka} does not answer ({error}).") from None
+        try:
+            self._make_topics()
+            self._producer = KafkaProducer(
+                **self._connection,
+                allow_auto_create_topics=False,
+                max_block_ms=2000,
+                metrics_enabled=False,
+                # The work is idempotent itself, so Kafka's sequence numbers would add only ways to fail.
+                enable_idempotence=False,
+            )
+        except KafkaError as error:
+            self._admin.close()
+            raise Unavailable(f"Kafka at {settings.kafka} is not ready ({error}).") from None
+
+    def _named(self, topic: str) -> str:
+        return f"{self._settings.topic_prefix}.{topic}"
+
+    def _make_topics(self) -> None:
+        partitions = dict.fromkeys(TASK_TOPICS, self._settings.partitions) | {EVENTS: 1, DEAD: 1}
+        present = set(self._admin.list_topics())
+        missing = {
+            name: {"num_partitions": count, "replication_factor": self._settings.replication or -1}
+            for topic, count in partitions.items()
+            if (name := self._named(topic)) not in present
+        }
+        if missing:
+            with suppress(TopicAlreadyExistsError):
+                self._admin.create_topics(missing)
+            self._admin.wait_for_topics(list(missing))
+
+    def send(self, topic: str, message: bytes, partition: int = 0, wait: bool = False) -> None:
+        def lost(error: BaseException) -> None:
+            log.warning("message not sent", topic=topic, error=str(error))
+
+        try:
+            sending = self._producer.send(self._named(topic), message, partition=partition)
+            if wait:
+                sending.get(SEND_SECONDS)
+            else:
+                sending.add_errback(lost)
+        except KafkaError as error:
+            lost(error)
+
+    def consume(
+        self, topic: str, member: Member, deliver: Deliver, stop: Event, holding: Callable[[bool], None]
+    ) -> None:
+        while not stop.is_set():
+            try:
+                with closing(self._consumer(topic, member)) as consumer:
+                    _poll(consumer, deliver, stop, holding)
+            except KafkaError as error:
+                log.warning("consumer restarts", topic=topic, error=str(error))
+                holding(False)
+                stop.wait(1)
+
+    def _consumer(self, topic: str, member: Member) -> KafkaConsumer:
+        session_ms = int(self._settings.session_seconds * 1000)
+        return KafkaConsumer(
+            self._named(topic),
+            **self._connection,
+            group_id=self._named(topic),
+            # The group's description is how the gateway learns who can run what.
+            client_id=f"{member.name}_{member.slots}_{member.version}",
+            partition_assignment_strategy=[CooperativeStickyAssignor],
+            enable_auto_commit=False,
+            metrics_enabled=False,
+            auto_offset_reset="earliest",
+            allow_auto_create_topics=False,
+            session_timeout_ms=session_ms,
+            heartbeat_interval_ms=session_ms // 5,
+            max_poll_interval_ms=int(self._settings.max_poll_seconds * 1000),
+            fetch_max_wait_ms=session_ms // 5,
+        )
+
+    def members(self) -> dict[str, list[Member]]:
+        try:
+            groups = self._admin.describe_groups([self._named(topic) for topic in TASK_TOPICS])
+        except KafkaError as error:
+            raise Unavailable(f"Kafka does not answer ({error}).") from None
+        described = {topic: groups[self._named(topic)] for topic in TASK_TOPICS}
+        return {
+            topic: [member for entry in group["members"] if (member := _member(entry))]
+            for topic, group in described.items()
+            if group["group_state"] in ("Stable", "Empty", "Dead")
+        }
+
+    def close(self) -> None:
+        self._producer.close(timeout=2)
+        self._admin.close()
+
+
+def connection_settings(settings: Settings) -> dict[str, Any]:
+    files = {"ssl_cafile": settings.kafka_ca, "ssl_certfile": settings.kafka_cert}
+    files["ssl_keyfile"] = settings.kafka_key
+    connection: dict[str, Any] = {name: str(path) for name, path in files.items() if path}
+    if settings.kafka_password:
+        connection["sasl_mechanism"] = settings.kafka_sasl_mechanism
+        connection["sasl_plain_username"] = settings.kafka_username
+        connection["sasl_plain_password"] = settings.kafka_password.get_secret_value()
+    return connection | {
+        "bootstrap_servers": (settings.kafka or "").split(","),
+        "security_protocol": settings.kafka_protocol,
+        "bootstrap_timeout_ms": 5000,
+        "reconnect_backoff_max_ms": 1000,
+    }
+
+
+def _member(entry: dict[str, Any]) -> Member | None:
+    match entry["client_id"].rsplit("_", 2), entry["member_assignment"]:
+        case [name, slots, version], {"assigned_partitions": assigned} if slots.isdigit():
+            partitions = tuple(partition for topic in assigned for partition in topic["partitions"])
+            return Member(name, int(slots), version, partitions)
+    return None
+
+
+def _poll(consumer: KafkaConsumer, deliver: Deliver, stop: Event, holding: Callable[[bool], None]) -> None:
+    """Poll back to back, however long tasks take. The gateway bounds what can pile up here."""
+    offsets, committed = Offsets(), 0.0
+    while not stop.is_set():
+        batches = consumer.poll(POLL_MS)
+        owned = consumer.assignment()
+        holding(bool(owned))
+        for partition, messages in batches.items():
+            for message in messages:
+                offsets.begin(partition, message.offset)
+                deliver(message.value or b"", partial(offsets.finish, partition, message.offset))
+        if time.monotonic() > committed + COMMIT_SECONDS and (moved := offsets.moved(owned)):
+            committed = time.monotonic()
+            consumer.commit_async(
+                {partition: OffsetAndMetadata(offset) for partition, offset in moved.items()},
+                callback=lambda sent, outcome: isinstance(outcome, Exception) and offsets.doubt(),
+            )
+
+
+class Offsets:
+    """How far each partition may be committed: up to its first message that is still being dealt with."""
+
+    def __init__(self) -> None:
+        self._unfinished: defaultdict[TopicPartition, set[int]] = defaultdict(set)
+        self._next: dict[TopicPartition, int] = {}
+        self._committed: dict[TopicPartition, int] = {}
+        self._lock = Lock()
+
+    def begin(self, partition: TopicPartition, offset: int) -> None:
+        with self._lock:
+            self._unfinished[partition].add(offset)
+            self._next[partition] = offset + 1
+
+    def finish(self, partition: TopicPartition, offset: int) -> None:
+        with self._lock:
+            self._unfinished[partition].discard(offset)
+
+    def moved(self, owned: set[TopicPartition]) -> dict[TopicPartition, int]:
+        """The offsets of `owned` partitions that have changed since the last call."""
+        with self._lock:
+            self._next = {partition: offset for partition, offset in self._next.items() if partition in owned}
+            safe = {p: min(self._unfinished[p], default=offset) for p, offset in self._next.items()}
+            before, self._committed = self._committed, safe
+        return {partition: offset for partition, offset in safe.items() if before.get(partition) != offset}
+
+    def doubt(self) -> None:
+        """A commit failed, so offer every offset again."""
+        with self._lock:
+            self._committed = {}

@@ -1,0 +1,101 @@
+"""One running service: its settings, store, broker, server and threads, from start to clean stop."""
+
+import secrets
+import socket
+import time
+from collections.abc import Callable
+from threading import Event, Thread
+from typing import Any
+
+from floodprone.artefacts import Input
+from floodprone.pipeline.store import Store
+from floodprone_services.runtime.broker import Broker
+from floodprone_services.runtime.errors import Unavailable
+from floodprone_services.runtime.jobs import Jobs
+from floodprone_services.runtime.logs import log
+from floodprone_services.runtime.lookups import Lookups
+from floodprone_services.runtime.server import Server
+from floodprone_services.runtime.settings import Settings
+
+CALL_GRACE_SECONDS = 5
+
+
+class Node:
+    """`leading` is true on the one gateway that moves jobs forward, and for a moment may be so on two.
+
+    `resolvers` are asked in turn for each path of a recipe that its submission does not supply.
+    """
+
+    def __init__(
+        self, service: str, settings: Settings, server: Server, store: Store, broker: Broker, stopping: Event
+    ) -> None:
+        self.service, self.settings, self.store, self.broker = service, settings, store, broker
+        self.name = f"{socket.gethostname()}-{secrets.token_hex(3)}"
+        self.jobs = Jobs(store, broker, settings.max_open_jobs)
+        self.lookups = Lookups(self.jobs, settings.max_points)
+        self.resolvers: list[Callable[[str], Input | None]] = []
+        self.stopping, self.leading = stopping, False
+        self._server, self._deadline, self._faulted = server, float("inf"), False
+        self._threads: list[Thread] = []
+        self._awaited: list[Thread] = []
+        self._at_exit: list[Callable[[], object]] = []
+
+    def mount(self, add: Callable[[Any, Any], None], servicer: object) -> None:
+        """Serve `servicer`, given its generated `add_..._to_server` function."""
+        self._server.mount(add, servicer)
+
+    def run(self, function: Callable[[], object], awaited: bool = True) -> None:
+        """Run `function`, which returns once `stopping` is set, on a thread. If it raises, the service exits."""
+
+        def vital() -> None:
+            try:
+                function()
+            except Exception:
+                log.exception("a vital thread failed")
+                self._faulted = True
+                self.stopping.set()
+
+        self._threads.append(Thread(target=vital, daemon=True))
+        if awaited:
+            self._awaited.append(self._threads[-1])
+
+    def every(self, seconds: float, function: Callable[[], object]) -> None:
+        """Call `function` at the start and then after each pause, on its own thread. Errors are logged."""
+
+        def repeat() -> None:
+            while not self.stopping.is_set():
+                try:
+                    function()
+                except Exception as error:
+                    log.warning("a chore failed", error=str(error), exc_info=not isinstance(error, Unavailable))
+                self.stopping.wait(seconds)
+
+        self.run(repeat, awaited=False)
+
+    def at_exit(self, function: Callable[[], object]) -> None:
+        self._at_exit.append(function)
+
+    def out_of_time(self) -> bool:
+        """Whether the service is stopping and can wait no longer for running tasks."""
+        return time.monotonic() >= self._deadline
+
+    def serve(self, ready: Event) -> int:
+        """Serve until `stopping` is set, finish what is running, and give the exit status."""
+        self._server.start()
+        for thread in self._threads:
+            thread.start()
+        ready.set()
+        log.info("listening", address=self._server.address, name=self.name)
+        self.stopping.wait()
+        ready.clear()
+        log.info("stopping")
+        self._deadline = time.monotonic() + self.settings.drain_seconds
+        self._server.turn_away()
+        for thread in self._awaited:
+            thread.join(max(self._deadline - time.monotonic(), 0) + CALL_GRACE_SECONDS)
+        self._server.stop(CALL_GRACE_SECONDS)
+        for function in self._at_exit:
+            function()
+        self.broker.close()
+        log.info("stopped")
+        return int(self._faulted)

@@ -1,0 +1,1 @@
+"""Talks to a gateway. It needs only gRPC, and none of the `cluster` extra."""

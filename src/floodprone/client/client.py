@@ -1,0 +1,190 @@
+"""`floodprone.Client`: jobs and their maps, on a gateway."""
+
+import json
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+
+from floodprone.api import gateway_pb2, gateway_pb2_grpc, job_pb2
+from floodprone.api.job_pb2 import Job
+from floodprone.artefacts import Blob, Inputs
+from floodprone.client.connection import Connection
+from floodprone.client.points import Points, point_columns, point_queries
+from floodprone.client.transfer import download_blobs, upload_missing
+from floodprone.errors import FloodproneError, InputError, unknown_name
+from floodprone.geo.files import gather
+from floodprone.pipeline.graph import Tally
+from floodprone.pipeline.publishing import check_folder, write_files, write_folder
+from floodprone.recipe.loading import PathLike, RecipeSource, load_recipe, recipe_mapping, recipe_text
+from floodprone.recipe.recipe import Recipe
+from floodprone.recipe.section import file_sections
+
+GOALS = {name.removeprefix("GOAL_").lower(): goal for name, goal in job_pb2.Goal.items() if goal}
+
+
+class Client:
+    """A connection to a gateway. `address` and `token` default to FLOODPRONE_GATEWAY and FLOODPRONE_TOKEN.
+
+    Calls ride out a gateway's restart. A fault in the input raises `InputError`, as it does locally.
+
+    Examples
+    --------
+    >>> with Client("127.0.0.1:50051") as client:  # doctest: +SKIP
+    ...     job = client.run("recipe.yaml", out="york")
+    ...     client.look_up(job.id, [-1.08], [53.96], crs="EPSG:4326").susceptibility
+    """
+
+    def __init__(self, address: str | None = None, token: str | None = None, patience_seconds: float = 120) -> None:
+        self.connection = Connection(address, token, patience_seconds)
+        self._gateway = gateway_pb2_grpc.GatewayServiceStub(self.connection.channel)
+
+    def close(self) -> None:
+        self.connection.channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def run(
+        self,
+        recipe: RecipeSource = None,
+        out: PathLike | None = None,
+        *,
+        dem: PathLike | None = None,
+        floods: PathLike | None = None,
+        settings: Sequence[str] = (),
+    ) -> Job:
+        """Submit a recipe, wait for its map and, given `out`, write there what a local run would."""
+        if out is not None:
+            check_folder(Path(out))
+        job = self.wait(self.submit(recipe, dem=dem, floods=floods, settings=settings).id)
+        if out is not None:
+            self.save(job, out)
+        return job
+
+    def submit(
+        self,
+        recipe: RecipeSource = None,
+        *,
+        dem: PathLike | None = None,
+        floods: PathLike | None = None,
+        settings: Sequence[str] = (),
+        goal: str = "map",
+        model_job: str = "",
+        request_id: str = "",
+    ) -> Job:
+        """Upload those of the recipe's files that the store lacks, and start a job."""
+        submission = self.submission(load_recipe(recipe, dem, floods, settings))
+        return self.create(submission, goal, model_job, request_id)
+
+    def submission(self, recipe: Recipe) -> job_pb2.Submission:
+        """The recipe as a message, once its files are in the store. Datasets are the gateway's to find."""
+        paths = dict.fromkeys(section.path for section in file_sections(recipe))
+        inputs = {path: gather(Path(path), path) for path in paths if not path.startswith("dataset:")}
+        return job_pb2.Submission(recipe_yaml=recipe_text(recipe_mapping(recipe)), inputs=self.upload_inputs(inputs))
+
+    def upload_inputs(self, inputs: Inputs) -> dict[str, job_pb2.Input]:
+        blobs = [blob for found in inputs.values() for blob in found.files.values()]
+        upload_missing(self.connection, self._gateway, blobs)
+        return {
+            path: job_pb2.Input(
+                main=found.main,
+                files=[job_pb2.File(name=name, sha256=b.digest, size=b.size) for name, b in found.files.items()],
+            )
+            for path, found in inputs.items()
+        }
+
+    def create(
+        self, submission: job_pb2.Submission, goal: str = "map", model_job: str = "", request_id: str = ""
+    ) -> Job:
+        if goal not in GOALS:
+            raise InputError(unknown_name("goal", goal, GOALS))
+        request = gateway_pb2.CreateJobRequest(
+            submission=submission,
+            goal=GOALS[goal],
+            model_job_id=model_job,
+            request_id=request_id or str(uuid.uuid4()),  # So that a retry starts no second job.
+        )
+        return self.connection.call(self._gateway.CreateJob, request)
+
+    def job(self, job_id: str) -> Job:
+        return self.connection.call(self._gateway.GetJob, gateway_pb2.GetJobRequest(id=job_id))
+
+    def jobs(self, page_size: int = 50) -> Iterator[Job]:
+        """Every job, the newest first, without its files and summary."""
+        request = gateway_pb2.ListJobsRequest(page_size=page_size)
+        while True:
+            page = self.connection.call(self._gateway.ListJobs, request)
+            yield from page.jobs
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+    def watch(self, job_id: str) -> Iterator[Job]:
+        """The job now and after each change, until it ends."""
+        return self.connection.stream(self._gateway.WatchJob, lambda: gateway_pb2.WatchJobRequest(id=job_id))
+
+    def wait(self, job_id: str, watcher: Callable[[Job], object] = lambda job: None) -> Job:
+        """The job once it has succeeded. If it fails or is cancelled, that is raised."""
+        for job in self.watch(job_id):
+            watcher(job)
+        return _succeeded(job)
+
+    def cancel(self, job_id: str) -> Job:
+        return self.connection.call(self._gateway.CancelJob, gateway_pb2.CancelJobRequest(id=job_id))
+
+    def save(self, job: Job | str, out: PathLike) -> dict[str, Any]:
+        """Write a finished map's folder, and give its summary."""
+        job = _succeeded(job if isinstance(job, Job) and job.files else self.job(getattr(job, "id", job)))
+        if not job.files:
+            raise InputError(f"job {job.id} stopped short of a map, so it has no files. Submit it with goal 'map'.")
+        files = download_blobs(self.connection, self._gateway, job.files)
+        return write_folder(files, json.loads(job.summary_json), tally_of(job), Path(out))
+
+    def upload(self, source: PathLike | Blob) -> job_pb2.File:
+        """Store one file, unless it is there already."""
+        blob = source if isinstance(source, Blob) else Blob.of_file(Path(source))
+        upload_missing(self.connection, self._gateway, [blob])
+        return job_pb2.File(name=blob.path().name, sha256=blob.digest, size=blob.size)
+
+    def download(self, files: Iterable[job_pb2.File], out: PathLike) -> None:
+        """Write files under their names in a folder. Only those that floodprone wrote there are replaced."""
+        write_files(download_blobs(self.connection, self._gateway, files), Path(out))
+
+    def look_up(
+        self,
+        job_id: str,
+        x: ArrayLike,
+        y: ArrayLike,
+        crs: str | None = None,
+        factors: bool = False,
+        explain: bool = False,
+    ) -> Points:
+        """A finished map's values at any number of points, given in `crs` or else in the map's own."""
+        queries = point_queries(x, y, crs, factors, explain)
+        requests = (gateway_pb2.LookUpPointsRequest(job_id=job_id, points=query) for query in queries)
+        return point_columns(*(self.connection.call(self._gateway.LookUpPoints, request) for request in requests))
+
+
+def _succeeded(job: Job) -> Job:
+    if job.state == job_pb2.JOB_STATE_SUCCEEDED:
+        return job
+    if job.error.in_input:
+        raise InputError(job.error.message)
+    if job.state == job_pb2.JOB_STATE_RUNNING:
+        raise InputError(f"job {job.id} is still running. Wait with: floodprone jobs watch {job.id}")
+    how = f"failed: {job.error.message}" if job.state == job_pb2.JOB_STATE_FAILED else "was cancelled."
+    raise FloodproneError(f"job {job.id} {how}")
+
+
+def tally_of(job: Job) -> Tally:
+    def by_stage(field: str) -> dict[str, Any]:
+        return {stage.stage: getattr(stage, field) for stage in job.stages}
+
+    return Tally(Counter(by_stage("run")), Counter(by_stage("reused")), Counter(by_stage("known")), by_stage("seconds"))

@@ -1,0 +1,72 @@
+"""Columns of a user's table: found by name however it is spelt, and read as text.
+
+A table here is a DataFrame whose index is the row numbers that the user sees. Its `attrs` hold the
+file's `name`, and what the recipe says of it (`decimal`, `date_order`, `nodata`).
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from floodprone.errors import InputError
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+MISSING = frozenset(
+    {"", "na", "n/a", "n.a.", "nan", "nat", "null", "<null>", "<na>", "none", "nd", "n.d.", "nodata", "no data"}
+    | {"missing", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "?", "\\n"}
+    | {"#n/a", "#value!", "#div/0!", "#num!", "#ref!", "#null!"}
+)
+
+
+def plain(name: object) -> str:
+    """A name without case, accents, punctuation or spacing: 'Précip. (mm)' is 'precip mm'."""
+    bare = "".join(c for c in unicodedata.normalize("NFKD", str(name)) if not unicodedata.combining(c))
+    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", bare)).casefold().strip()
+
+
+def table_name(table: "DataFrame") -> str:
+    return str(table.attrs.get("name", "the table"))
+
+
+def listed(items: Iterable[object], most: int = 12) -> str:
+    words = [str(item)[:40] for item in items]
+    return ", ".join(words[:most]) + f" and {len(words) - most:,} more" * (len(words) > most)
+
+
+def find_column(table: "DataFrame", name: str) -> str:
+    """The column that the recipe calls `name`."""
+    squeezed = plain(name).replace(" ", "")
+    found = [name] if name in table else [c for c in table.columns if plain(c).replace(" ", "") == squeezed]
+    if len(found) == 1 and name not in table.attrs.get("repeated", ()) and found[0] not in table.attrs.get("repeated", ()):
+        return str(found[0])
+    cause = f"more than one column is called '{name}'" if found else f"it has no column '{name}'"
+    raise InputError(
+        f"{table_name(table)}: {cause}. Its columns are {listed(table.columns, 30) or 'none'}. "
+        "Correct the name in the recipe or in the file."
+    )
+
+
+def columns_like(table: "DataFrame", pattern: str) -> list[str]:
+    """The columns whose `plain` name matches."""
+    return [column for column in table.columns if re.fullmatch(pattern, plain(column))]
+
+
+def as_text(value: Any) -> str:
+    """A cell as people would type it: 2.0 is '2', and any kind of null is empty."""
+    if isinstance(value, str):
+        return value.strip()
+    if value is None or value != value:
+        return ""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def texts(table: "DataFrame", column: str) -> list[str]:
+    return [as_text(value) for value in table[column].tolist()]
+
+
+def bad_cell(table: "DataFrame", column: str, position: int, cause: str) -> InputError:
+    value = as_text(table[column].iloc[position])[:60]
+    return InputError(f"{table_name(table)}: row {table.index[position]}, column '{column}': '{value}' {cause}")

@@ -1,0 +1,133 @@
+"""Coordinate reference systems, which pass around as WKT. None stands for plain local metres."""
+
+import re
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from floodprone.arrays import Array, FloatArray
+from floodprone.errors import InputError
+
+if TYPE_CHECKING:
+    from pyproj import CRS, Transformer
+
+WGS84 = (
+    'GEOGCS["WGS 84",DATUM["WGS_1984",SPHEROID["WGS 84",6378137,298.257223563]],PRIMEM["Greenwich",0],'
+    'UNIT["degree",0.0174532925199433],AXIS["Latitude",NORTH],AXIS["Longitude",EAST],AUTHORITY["EPSG","4326"]]'
+)
+Bounds = tuple[float, float, float, float]
+
+# A PROJ string or WKT can name a file or an address: as its definition, or as a datum grid.
+_NAMES_A_FILE = re.compile(r"""(?i)(?:init|grids|file|model)\s*=\s*\S*[/\\]|(?:GRIDS|FILE\[)[^\]]*[/\\]""")
+
+
+@lru_cache(maxsize=64)
+def crs_object(wkt: str) -> "CRS":
+    from pyproj import CRS
+
+    return CRS(wkt)
+
+
+def _parse(text: str, name: str) -> "CRS":
+    from pyproj.exceptions import ProjError
+
+    if _NAMES_A_FILE.search(text):
+        raise InputError(f"{name}: its CRS names another file. State it by code, as in `crs: EPSG:27700`.")
+    try:
+        return crs_object(f"EPSG:{text}" if text.isdecimal() else text.strip())
+    except ProjError:
+        raise InputError(
+            f"{name}: '{text[:80]}' is not a known CRS. State it by code, as in `crs: EPSG:27700`."
+        ) from None
+
+
+def parse_crs(text: str, name: str) -> str:
+    """The horizontal part of an EPSG code, WKT or PROJ string, as WKT."""
+    crs = _parse(text, name)
+    if crs.is_compound:
+        crs = crs.sub_crs_list[0]
+    elif len(crs.axis_info) > 2:
+        crs = crs.to_2d()
+    if crs.is_vertical or crs.is_geocentric:
+        raise InputError(f"{name}: '{crs.name}' is not a map's CRS. State one, as in `crs: EPSG:27700`.")
+    return str(crs.to_wkt())
+
+
+def height_unit_m(text: str, name: str) -> float | None:
+    """Metres in one unit of the CRS's vertical axis, negative for a depth; None if it has none."""
+    for axis in _parse(text, name).axis_info:
+        if axis.direction in ("up", "down"):
+            return float(axis.unit_conversion_factor) * (1 if axis.direction == "up" else -1)
+    return None
+
+
+def is_geographic(wkt: str | None) -> bool:
+    return wkt is not None and bool(crs_object(wkt).is_geographic)
+
+
+def is_local(wkt: str | None) -> bool:
+    """True where nothing ties the coordinates to the earth."""
+    return wkt is None or crs_object(wkt).geodetic_crs is None
+
+
+def map_unit(wkt: str | None) -> tuple[str, float]:
+    """The name of the CRS's unit, and its length in metres (in radians if it is an angle)."""
+    axes = crs_object(wkt).axis_info if wkt else []
+    return (axes[0].unit_name, axes[0].unit_conversion_factor) if axes else ("metre", 1.0)
+
+
+@lru_cache(maxsize=64)
+def same_crs(a: str | None, b: str | None) -> bool:
+    if a == b or a is None or b is None:
+        return a == b
+    return bool(crs_object(a).equals(crs_object(b), ignore_axis_order=True))
+
+
+def crs_name(wkt: str | None) -> str:
+    if wkt is None:
+        return "local metres (no CRS)"
+    crs = crs_object(wkt)
+    code = crs.to_json_dict().get("id")
+    return f"{crs.name} ({code['authority']}:{code['code']})" if code else str(crs.name)
+
+
+@lru_cache(maxsize=32)
+def _transformer(source: str, target: str) -> "Transformer":
+    from pyproj import Transformer
+    from pyproj.exceptions import ProjError
+
+    try:
+        return Transformer.from_crs(crs_object(source), crs_object(target), always_xy=True)
+    except ProjError:
+        raise InputError(
+            f"No conversion is known from {crs_name(source)} to {crs_name(target)}. "
+            "State the true CRS of each input with `crs:`."
+        ) from None
+
+
+def transform(x: Array, y: Array, source: str | None, target: str | None) -> tuple[FloatArray, FloatArray]:
+    """Points in the target CRS, east first; not finite where it cannot hold them."""
+    x, y = np.asarray(x, np.float64), np.asarray(y, np.float64)
+    if source is None or target is None or same_crs(source, target):
+        return x, y
+    # pyproj takes an array of one element for a scalar.
+    moved = _transformer(source, target).transform(np.append(x, (np.nan,) * 2), np.append(y, (np.nan,) * 2))
+    return moved[0][:-2].reshape(x.shape), moved[1][:-2].reshape(y.shape)
+
+
+def near_longitude(longitudes: Array, middle: float) -> FloatArray:
+    """The same meridians, written within 180 degrees of `middle`."""
+    with np.errstate(invalid="ignore"):
+        return np.asarray(longitudes - 360 * np.round((longitudes - middle) / 360))
+
+
+def within_degrees(bounds: Bounds) -> bool:
+    west, south, east, north = bounds
+    return west >= -181 and east <= 361 and south >= -91 and north <= 91
+
+
+def extent_text(bounds: Bounds) -> str:
+    digits = 4 if within_degrees(bounds) else 0
+    west, south, east, north = (f"{value:.{digits}f}" for value in bounds)
+    return f"x {west} to {east}, y {south} to {north}"

@@ -1,0 +1,163 @@
+"""Which CRS and axis order a set of features is in, told by where they then fall on the DEM."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from floodprone.arrays import Array, FloatArray
+from floodprone.errors import InputError
+from floodprone.geo import crs
+from floodprone.geo.grid import Grid
+from floodprone.geo.mosaic import outline
+from floodprone.notes import Note
+
+# Rain gauges may all stand off a small DEM, but not this far off.
+_NEARBY_M = 300_000
+_METRES_PER_DEGREE = 111_000
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What a file says of its coordinates. `in_degrees` is what its column names or spelling imply."""
+
+    name: str
+    crs: str | None
+    is_table: bool
+    in_degrees: bool
+
+
+def locate(geometries: Array, claim: Claim, grid: Grid | None, overlap: bool) -> tuple[Array, str | None, list[Note]]:
+    """The geometries in the grid's CRS, or without a grid in their own; that CRS; and what was assumed."""
+    import shapely
+
+    boxes = shapely.bounds(geometries)
+    if grid is None:
+        wkt, swapped = _without_a_grid(claim, boxes)
+    else:
+        wkt, swapped = _on_a_grid(claim, boxes, grid, overlap)
+    notes = [Note(claim.name, "read", f"Its coordinates are in {crs.crs_name(wkt)}.")]
+    if claim.crs is None:
+        notes = [Note(claim.name, "assumed", f"It states no CRS; it is taken to be in {crs.crs_name(wkt)}.")]
+    if swapped:
+        geometries = shapely.transform(geometries, lambda xy: xy[:, ::-1])
+        axes = "latitude and longitude" if crs.is_geographic(wkt) else "x and y"
+        why = "lands on the DEM" if grid else "gives latitudes within 90 degrees"
+        text = f"Its {axes} are swapped: only the other order {why}, so that order is used."
+        notes.append(Note(claim.name, "warning", text))
+    return (geometries, wkt, notes) if grid is None else (_reproject(geometries, wkt, grid), grid.crs, notes)
+
+
+def _span(boxes: FloatArray) -> crs.Bounds:
+    (west, south), (east, north) = boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)
+    return float(west), float(south), float(east), float(north)
+
+
+def _swap(boxes: FloatArray) -> FloatArray:
+    return boxes[:, [1, 0, 3, 2]]
+
+
+def _without_a_grid(claim: Claim, boxes: FloatArray) -> tuple[str | None, bool]:
+    straight, swapped = crs.within_degrees(_span(boxes)), crs.within_degrees(_span(_swap(boxes)))
+    # Whole numbers this small are more likely the rows and columns of some grid.
+    looks_like_degrees = claim.is_table and (straight or swapped) and bool((boxes % 1).any())
+    wkt = claim.crs or (crs.WGS84 if claim.in_degrees or looks_like_degrees else None)
+    if crs.is_geographic(wkt) and not (straight or swapped):
+        raise InputError(
+            f"{claim.name}: its coordinates span {crs.extent_text(_span(boxes))}, which cannot be degrees. "
+            "Correct the rows that are out of range, or state the true CRS with `crs:`."
+        )
+    return wkt, crs.is_geographic(wkt) and not straight
+
+
+def _candidates(claim: Claim, grid: Grid) -> list[str | None]:
+    if crs.is_local(grid.crs):
+        if claim.in_degrees or not crs.is_local(claim.crs):
+            raise InputError(
+                f"{claim.name}: it is in {crs.crs_name(claim.crs or crs.WGS84)}, but the DEM has no CRS, so the "
+                "two cannot be laid over each other. State the DEM's, as in `dem: {path: FILE, crs: EPSG:27700}`."
+            )
+        return [grid.crs]
+    if not crs.is_local(claim.crs):
+        return [claim.crs]
+    if not claim.is_table:
+        raise InputError(
+            f"{claim.name}: its CRS is missing (a shapefile keeps it in its .prj file). "
+            f"State it, as in {{path: {claim.name}, crs: EPSG:4326}}; the DEM is in {crs.crs_name(grid.crs)}."
+        )
+    if crs.is_geographic(grid.crs):
+        return [crs.WGS84 if claim.in_degrees else grid.crs]
+    return [crs.WGS84] if claim.in_degrees else [grid.crs, crs.WGS84]
+
+
+def _footprint(grid: Grid, wkt: str | None, margin_m: float) -> crs.Bounds:
+    x, y = outline(grid, wkt)
+    margin = margin_m / (_METRES_PER_DEGREE if crs.is_geographic(wkt) else crs.map_unit(wkt)[1])
+    return x.min() - margin, y.min() - margin, x.max() + margin, y.max() + margin
+
+
+def _share_within(boxes: FloatArray, bounds: crs.Bounds, geographic: bool) -> float:
+    west, south, east, north = bounds
+    turns = (-360, 0, 360) if geographic else (0,)
+    across = np.any([(boxes[:, 0] + turn <= east) & (boxes[:, 2] + turn >= west) for turn in turns], axis=0)
+    return float(np.mean(across & (boxes[:, 1] <= north) & (boxes[:, 3] >= south)))
+
+
+def _on_a_grid(claim: Claim, boxes: FloatArray, grid: Grid, overlap: bool) -> tuple[str | None, bool]:
+    candidates = _candidates(claim, grid)
+    for margin_m in (0,) if overlap else (0, _NEARBY_M):
+        for wkt in candidates:
+            bounds, geographic = _footprint(grid, wkt, margin_m), crs.is_geographic(wkt)
+            straight, swapped = (_share_within(b, bounds, geographic) for b in (boxes, _swap(boxes)))
+            # A wide set that merely misses the DEM can graze it by chance once it is swapped.
+            around = _share_within(np.array([_span(boxes)]), bounds, geographic)
+            if swapped > 10 * straight and (swapped > 0.5 or not around):
+                return wkt, True
+            if straight:
+                return wkt, False
+    span = _span(boxes)
+    wkt = candidates[-1] if crs.within_degrees(span) else candidates[0]
+    if not overlap and claim.crs and (crs.within_degrees(span) or not crs.is_geographic(wkt)):
+        return wkt, False
+    there = "" if crs.same_crs(wkt, grid.crs) else f", which there is {crs.extent_text(_footprint(grid, wkt, 0))}"
+    raise InputError(
+        f"{claim.name}: all {len(boxes):,} features fall outside the DEM. They span {crs.extent_text(span)}, read "
+        f"as {crs.crs_name(wkt)}. The DEM spans {crs.extent_text(grid.bounds)} in {crs.crs_name(grid.crs)}{there}. "
+        "The likely causes are a wrong CRS (state it with `crs:`) and the axis order (name the columns with "
+        "`x:` and `y:`); or use a DEM that covers them."
+    )
+
+
+def _reproject(geometries: Array, wkt: str | None, grid: Grid) -> Array:
+    import shapely
+
+    middle = (grid.bounds[0] + grid.bounds[2]) / 2
+    if crs.is_geographic(wkt):
+        geometries = _beside(geometries, _footprint(grid, wkt, _NEARBY_M), not crs.same_crs(wkt, grid.crs))
+    if crs.same_crs(wkt, grid.crs):
+        return geometries.copy()
+
+    def move(xy: FloatArray) -> FloatArray:
+        x, y = crs.transform(xy[:, 0], xy[:, 1], wkt, grid.crs)
+        return np.column_stack([crs.near_longitude(x, middle) if crs.is_geographic(grid.crs) else x, y])
+
+    # An edge that is straight in one CRS bends in another: by a metre in about four kilometres.
+    longest = 2000 / (_METRES_PER_DEGREE if crs.is_geographic(wkt) else crs.map_unit(wkt)[1])
+    lengths = shapely.length(geometries)
+    long = (lengths > longest) & (lengths < 1e5 * longest) & shapely.is_valid(geometries)
+    geometries = geometries.copy()
+    geometries[long] = shapely.segmentize(geometries[long], longest)
+    return np.asarray(shapely.transform(geometries, move))
+
+
+def _beside(geometries: Array, bounds: crs.Bounds, clip: bool) -> Array:
+    """Longitudes written as the DEM's are; with `clip`, continents are cut to what a projection can hold."""
+    import shapely
+
+    boxes, geometries = shapely.bounds(geometries), geometries.copy()
+    turns = np.round(((bounds[0] + bounds[2]) - (boxes[:, 0] + boxes[:, 2])) / 720)
+    for turn in set(turns[turns != 0].tolist()):
+        shift = np.array([360 * turn, 0])
+        geometries[turns == turn] = shapely.transform(geometries[turns == turn], shift.__add__)
+    if clip and (vast := boxes[:, 2] - boxes[:, 0] > 30).any():
+        geometries[vast] = shapely.intersection(shapely.make_valid(geometries[vast]), shapely.box(*bounds))
+    return geometries

@@ -1,0 +1,41 @@
+"""The main jobs, as Python functions. A fault in the input raises `floodprone.InputError`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from floodprone.errors import InputError
+from floodprone.pipeline.local import Machine, predict_locally, run_locally
+from floodprone.pipeline.retention import parse_size
+from floodprone.pipeline.runner import Watcher
+from floodprone.recipe.loading import PathLike, RecipeSource, load_recipe
+
+
+def machine(workers: int | None, memory: str | int | None, watch: Watcher | None = None) -> Machine:
+    if workers is not None and workers < 1:
+        raise InputError(f"workers: {workers} is too few. Give 1 or more.")
+    return Machine(workers, parse_size(memory, "memory") if isinstance(memory, str) else memory, watch)
+
+
+def run(
+    recipe: RecipeSource, out: PathLike, *, workers: int | None = None, memory: str | int | None = None
+) -> dict[str, Any]:
+    """Fit, validate and map into the folder `out`, and return what its summary.json holds.
+
+    `recipe` is the path of a YAML file, or a mapping with the same keys. `memory` is a limit in
+    bytes, or text such as "2GB".
+    """
+    return run_locally(load_recipe(recipe), Path(out), machine(workers, memory))
+
+
+def predict(
+    run_folder: PathLike,
+    out: PathLike,
+    *,
+    dem: PathLike | None = None,
+    settings: Sequence[str] = (),
+    workers: int | None = None,
+    memory: str | int | None = None,
+) -> dict[str, Any]:
+    """Map new inputs with a run's model. `settings` are KEY=VALUE changes to that run's recipe."""
+    return predict_locally(Path(run_folder), dem, settings, Path(out), machine(workers, memory))

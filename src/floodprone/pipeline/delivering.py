@@ -1,0 +1,163 @@
+"""The files of a run's folder, as blobs."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from floodprone.arrays import Array
+from floodprone.artefacts import Blob, Inputs
+from floodprone.evaluation.results import Maps, Validation
+from floodprone.geo.raster import Raster
+from floodprone.geo.writing import csv_blob, gpkg_blob, raster_blob
+from floodprone.ingestion.catchments import Catchments
+from floodprone.ingestion.labels import Inventory
+from floodprone.ingestion.stack import FactorStack
+from floodprone.notes import Note
+from floodprone.pipeline.exposure import assess_exposure
+from floodprone.pipeline.ingesting import Ingested
+from floodprone.pipeline.reporting import Assessed, Findings, write_findings
+from floodprone.pipeline.tasks import task
+from floodprone.prediction.classes import classify
+from floodprone.prediction.published import Published, published_files
+from floodprone.recipe.loading import recipe_mapping, recipe_text
+from floodprone.recipe.recipe import Recipe
+from floodprone.recipe.section import inputs_of
+from floodprone.report import styles
+
+
+@dataclass(frozen=True)
+class Product:
+    """A model and what was made with it. `unit_scores` are the layers of `maps`, by catchment."""
+
+    model: Published
+    stack: FactorStack | None
+    maps: Maps | None
+    unit_scores: list[Array] | None
+    notes: list[Note]
+    validation: Validation | None
+    assessed: Assessed | None
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """`files` are keyed by their paths in the folder. `summary` lacks only `tasks` and `timings`."""
+
+    files: dict[str, Blob]
+    summary: dict[str, Any]
+    maps: Maps | None
+    stack: FactorStack | None
+    catchments: Catchments | None
+    inventory: Inventory | None
+    model: Published
+
+
+@task("prediction")
+def deliver(recipe: Recipe, inputs: Inputs, ingested: Ingested, product: Product) -> Outputs:
+    readings, maps, model, notes = ingested.readings, product.maps, product.model, product.notes
+    notes = notes + (ingested.catchments.notes if ingested.catchments else [])
+    files, exposure = {"recipe.lock.yaml": _lock(recipe, inputs, model)}, None
+    if maps:
+        files |= _map_files(maps)
+        model = replace(model, breaks=model.breaks or maps.surfaces[0].breaks)
+        if recipe.assets or recipe.zones:
+            own = inputs_of(inputs, recipe.assets, recipe.zones)
+            exposure = assess_exposure(recipe.assets, recipe.zones, own, maps.surfaces[0])
+    if maps and ingested.catchments and product.unit_scores:
+        files["catchments.gpkg"] = _catchments_file(ingested.catchments, product.unit_scores, maps)
+    if product.validation and product.assessed:
+        located = product.validation.samples.located
+        files["samples.gpkg" if located else "samples.csv"] = _samples_file(product.validation)
+        events = (
+            [[event.name, event.date] for event in readings.inventory.events] if readings.inventory else []
+        )
+        model = replace(model, origin=model.origin | {"events": events} | product.assessed.origin)
+    elevation = readings.dem.elevation if readings.dem else None
+    findings = write_findings(
+        recipe, model, product.assessed, maps, elevation, readings.inventory, readings.counts, notes, exposure
+    )
+    outputs = Outputs(files, {}, maps, product.stack, ingested.catchments, readings.inventory, model)
+    return _assemble(outputs, findings, _model_files(model))
+
+
+@task("prediction")
+def _assemble(outputs: Outputs, findings: Findings, model_files: dict[str, Blob]) -> Outputs:
+    return replace(outputs, files=outputs.files | findings.files | model_files, summary=findings.summary)
+
+
+def _lock(recipe: Recipe, inputs: Inputs, model: Published) -> Blob:
+    mapping = recipe_mapping(recipe)
+    if recipe.units == "cells":
+        mapping["factors"] = [factor.name for factor in model.factors]
+    mapping["checksums"] = {path: given.checksum for path, given in sorted(inputs.items())}
+    return Blob.of_bytes(recipe_text(mapping).encode())
+
+
+def _map_files(maps: Maps) -> dict[str, Blob]:
+    files = {}
+    layers = [
+        ("uncertainty", maps.uncertainty, styles.UNCERTAINTY),
+        ("applicability", maps.applicability, styles.APPLICABILITY),
+    ]
+    for position, surface in enumerate(maps.surfaces):
+        folder = f"maps/{surface.model}/" if position else ""
+        layers.append((f"{folder}susceptibility", surface.susceptibility, styles.SUSCEPTIBILITY))
+        layers.append((f"{folder}classes", surface.classes, styles.class_style(surface.class_names)))
+    for name, raster, style in layers:
+        files[f"{name}.tif"] = raster_file(raster, name.rpartition("/")[2], style.palette)
+        files[f"{name}.qml"] = Blob.of_bytes(style.qml().encode())
+    return files
+
+
+@task("prediction")
+def raster_file(raster: Raster, description: str, palette: dict[int, tuple[int, ...]] | None = None) -> Blob:
+    return raster_blob(raster, description, palette)
+
+
+@task("prediction")
+def _model_files(model: Published) -> dict[str, Blob]:
+    return {f"model/{name}": Blob.of_bytes(data) for name, data in published_files(model).items()}
+
+
+@task("prediction")
+def _samples_file(validation: Validation) -> Blob:
+    import shapely
+
+    samples, folds = validation.samples, validation.folds
+    numbers = [np.full(len(split.held_out), fold + 1) for fold, split in enumerate(folds.outer)]
+    columns: dict[str, Array] = {
+        "unit": samples.ids,
+        "label": samples.labels.astype(np.int16),
+        "fold": folds.pooled(list(numbers)),
+        "block": folds.blocks,
+        "random_hold_out": np.isin(np.arange(len(samples)), folds.random.held_out),
+        "held_out_score": validation.held_out(validation.winner.outer),
+    }
+    for factor, values in zip(samples.factors, samples.values.T, strict=True):
+        columns[f"{factor.name}_factor" if factor.name in columns else factor.name] = values
+    if samples.located:
+        return gpkg_blob("samples", shapely.points(samples.x, samples.y), columns, samples.crs)
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return csv_blob([dict(zip(columns, row, strict=True)) for row in rows])
+
+
+@task("prediction")
+def _catchments_file(catchments: Catchments, scores: list[Array], maps: Maps) -> Blob:
+    import shapely
+
+    units, surface = catchments.units, maps.surfaces[0]
+    classes = classify(scores[0], surface.breaks)
+    columns: dict[str, Array] = {
+        "catchment": units.ids,
+        "name": np.array(catchments.names, object),
+        "label": units.labels.astype(np.int16),
+        "susceptibility": scores[0],
+        "class": classes.astype(np.int16),
+        "class_name": np.array(surface.class_names, object)[classes - 1],
+        "uncertainty": scores[-2],
+        "applicability": scores[-1].astype(np.int16),
+    }
+    factors = {factor.name: values for factor, values in zip(units.factors, units.values.T, strict=True)}
+    return gpkg_blob(
+        "catchments", shapely.from_wkb(catchments.outlines.get()), columns | factors | columns, units.crs
+    )

@@ -1,0 +1,165 @@
+"""From a recipe's files to labels and factors on one grid."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from floodprone.artefacts import Inputs
+from floodprone.errors import InputError, unknown_name
+from floodprone.factor import Factor
+from floodprone.geo.raster import Raster
+from floodprone.ingestion.catchments import Catchments
+from floodprone.ingestion.dem import Dem
+from floodprone.ingestion.labels import Inventory
+from floodprone.ingestion.layers import Layer
+from floodprone.ingestion.mask import Mask
+from floodprone.ingestion.sample_table import TableOfSamples
+from floodprone.ingestion.stack import FactorStack
+from floodprone.ingestion.terrain.catalogue import TERRAIN_FACTORS, default_factors
+from floodprone.notes import Note
+from floodprone.pipeline.catchments import STACK_FACTORS, catchment_units
+from floodprone.pipeline.drainage import route
+from floodprone.pipeline.layers import read_layer
+from floodprone.pipeline.reading import read_dem, read_inventory, read_mask, read_sample_table
+from floodprone.pipeline.tasks import task
+from floodprone.pipeline.terrain import build_terrain
+from floodprone.recipe.recipe import Recipe
+from floodprone.recipe.section import inputs_of
+
+BASELINE_FACTORS = ("elevation", "hand", "river_distance")
+
+
+@dataclass(frozen=True)
+class Readings:
+    """Every input, read and checked, before anything is derived from it."""
+
+    dem: Dem | None
+    mask: Mask | None
+    inventory: Inventory | None
+    layers: dict[str, Layer]
+    table: TableOfSamples | None
+
+    @property
+    def notes(self) -> list[Note]:
+        parts = [self.dem, self.mask, self.inventory, *self.layers.values(), self.table]
+        return [note for part in parts if part for note in part.notes]
+
+    @property
+    def counts(self) -> dict[str, Any]:
+        """The `inventory` of summary.json."""
+        if found := self.inventory:
+            return {
+                "flooded": found.flooded,
+                "dry": found.dry,
+                "background": found.background,
+                "dropped": found.dropped,
+            }
+        labels = self.table.units.labels.tolist() if self.table else []
+        dropped = self.table.dropped if self.table else {}
+        return {"flooded": labels.count(1), "dry": labels.count(0), "background": 0, "dropped": dropped}
+
+
+@dataclass(frozen=True)
+class Ingested:
+    """`stack` holds the factors in `names`, and the baselines' too. It is None without a DEM."""
+
+    readings: Readings
+    stack: FactorStack | None
+    names: list[str]
+    catchments: Catchments | None
+
+
+def read_inputs(recipe: Recipe, inputs: Inputs) -> Readings:
+    if not recipe.dem:
+        assert recipe.samples
+        return Readings(
+            None, None, None, {}, read_sample_table(recipe.samples, inputs_of(inputs, recipe.samples))
+        )
+    return _read_on_grid(recipe, inputs, read_dem(recipe.dem, recipe.grid, inputs_of(inputs, recipe.dem)))
+
+
+@task("ingestion")
+def _read_on_grid(recipe: Recipe, inputs: Inputs, dem: Dem) -> Readings:
+    mask = read_mask(recipe.area, recipe.water, inputs_of(inputs, recipe.area, recipe.water), dem.elevation)
+    return _read_on_mask(recipe, inputs, dem, mask)
+
+
+@task("ingestion")
+def _read_on_mask(recipe: Recipe, inputs: Inputs, dem: Dem, mask: Mask) -> Readings:
+    grid, floods, table = dem.elevation.grid, recipe.floods, recipe.samples
+    return Readings(
+        dem,
+        mask,
+        read_inventory(floods, inputs_of(inputs, floods), mask.labels, dem.elevation) if floods else None,
+        {
+            name: read_layer(name, layer, inputs_of(inputs, layer), grid)
+            for name, layer in recipe.layers.items()
+        },
+        read_sample_table(table, inputs_of(inputs, table), grid) if table else None,
+    )
+
+
+def factor_names(recipe: Recipe, readings: Readings) -> list[str]:
+    """The factors to make as rasters. For a table, those of its columns that a raster is named for."""
+    layers = [factor.name for layer in readings.layers.values() for factor in layer.factors]
+    if repeated := next((name for name in layers if layers.count(name) > 1), None):
+        raise InputError(f"recipe: two layers both give the factor '{repeated}'. Rename one of them.")
+    known = [*TERRAIN_FACTORS, *layers]
+    if readings.table:
+        columns = {factor.name.casefold() for factor in readings.table.units.factors}
+        return list(dict.fromkeys(name for name in known if name.casefold() in columns))
+    if recipe.units == "catchments":
+        return list(dict.fromkeys([*STACK_FACTORS, *layers]))
+    names: list[str] = []
+    for name in ["auto"] if recipe.factors == "auto" else recipe.factors:
+        if name == "auto":
+            names += [*default_factors(), *layers]
+        elif name in known:
+            names.append(name)
+        elif name in readings.layers:
+            names += [factor.name for factor in readings.layers[name].factors]
+        else:
+            raise InputError(
+                f"recipe: `factors`: {unknown_name('factor', name, known)} A layer goes under `layers`."
+            )
+    return list(dict.fromkeys(names))
+
+
+def ingest(recipe: Recipe, inputs: Inputs) -> Ingested:
+    # Nothing long starts until every input has been read, so that a fault in one is told at once.
+    return _derive(recipe, inputs, read_inputs(recipe, inputs))
+
+
+@task("ingestion")
+def _derive(recipe: Recipe, inputs: Inputs, readings: Readings) -> Ingested:
+    if readings.dem is None:
+        return Ingested(readings, None, [], None)
+    elevation, names = readings.dem.elevation, factor_names(recipe, readings)
+    wanted = list(dict.fromkeys([*names, *(BASELINE_FACTORS if readings.inventory else ())]))
+    layers: dict[str, tuple[Factor, Raster | str]] = {
+        factor.name: (factor, raster)
+        for layer in readings.layers.values()
+        for factor, raster in zip(layer.factors, layer.rasters, strict=True)
+    }
+    burn = _burnt_layer(readings)
+    terrain = build_terrain(elevation, [name for name in wanted if name not in layers], burn)
+    pairs = [layers.get(name) or (TERRAIN_FACTORS[name], name) for name in wanted]
+    stack = FactorStack(
+        elevation.grid, [factor for factor, _ in pairs], [source for _, source in pairs], terrain
+    )
+    ingested = Ingested(readings, stack, names, None)
+    if recipe.units == "cells":
+        return ingested
+    files = inputs_of(inputs, recipe.catchments)
+    units = catchment_units(
+        recipe.catchments, files, elevation, route(elevation, burn), stack, readings.inventory
+    )
+    return replace(ingested, catchments=units)
+
+
+def _burnt_layer(readings: Readings) -> Raster | None:
+    burnt = {name: layer.burn for name, layer in readings.layers.items() if layer.burn}
+    if len(burnt) > 1:
+        raise InputError(
+            f"recipe: {' and '.join(burnt)} are all burnt into the DEM. Merge them, or burn only one."
+        )
+    return next(iter(burnt.values()), None)

@@ -1,0 +1,91 @@
+"""What a finished map holds at given points."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from floodprone.arrays import Array, FloatArray, IntArray
+from floodprone.errors import InputError
+from floodprone.geo.crs import parse_crs, transform
+from floodprone.geo.raster import Raster
+from floodprone.pipeline.delivering import Outputs
+from floodprone.prediction.explaining import contributions
+
+MOST_EXPLAINED = 1000
+
+
+@dataclass(frozen=True)
+class PointValues:
+    """One value for each point. Off the map, numbers are NaN and the class is 0."""
+
+    susceptibility: FloatArray
+    classes: IntArray
+    uncertainty: FloatArray
+    applicability: FloatArray
+    factors: dict[str, FloatArray]
+    contributions: dict[str, FloatArray]
+
+
+def look_up(
+    outputs: Outputs,
+    x: FloatArray,
+    y: FloatArray,
+    crs: str | None = None,
+    factors: bool = False,
+    explain: bool = False,
+) -> PointValues:
+    """`x` and `y` are in `crs`, or in the map's own."""
+    maps, stack, model = outputs.maps, outputs.stack, outputs.model
+    if maps is None or stack is None:
+        raise InputError("this run has scores but no map, so no point can be looked up in it.")
+    if len(x) != len(y):
+        raise InputError(
+            f"points: {len(x)} x values and {len(y)} y values were given. Give one of each for a point."
+        )
+    if explain and len(x) > MOST_EXPLAINED:
+        raise InputError(
+            f"points: at most {MOST_EXPLAINED:,} can be explained at once. Send them in batches."
+        )
+    x, y = np.asarray(x, np.float64), np.asarray(y, np.float64)
+    if crs:
+        if not stack.grid.crs:
+            raise InputError(
+                "points: the map has no CRS, so give them in its own coordinates, with no `crs`."
+            )
+        x, y = transform(x, y, parse_crs(crs, "points"), stack.grid.crs)
+    cells, mapped = stack.grid.locate(x, y)
+    scores = np.full(len(x), np.nan, np.float32)
+    scores[mapped] = maps.surfaces[0].susceptibility.at(cells[mapped])
+    mapped = ~np.isnan(scores)
+    cells = cells[mapped]
+
+    def spread_out(values: Array, blank: float = np.nan, dtype: type = np.float32) -> Array:
+        column = np.full(len(x), blank, dtype)
+        column[mapped] = values
+        return column
+
+    def sampled(raster: Raster) -> Array:
+        return spread_out(raster.at(cells))
+
+    def named(table: FloatArray) -> dict[str, FloatArray]:
+        return {
+            factor.name: spread_out(column) for factor, column in zip(model.factors, table.T, strict=True)
+        }
+
+    values = _factor_values(outputs, cells) if factors or explain else np.empty(0)
+    return PointValues(
+        scores,
+        spread_out(maps.surfaces[0].classes.at(cells), 0, np.uint8),
+        sampled(maps.uncertainty),
+        sampled(maps.applicability),
+        named(values) if factors or explain else {},
+        named(contributions(model.model.get(), model.typical, values)) if explain else {},
+    )
+
+
+def _factor_values(outputs: Outputs, cells: IntArray) -> FloatArray:
+    names = [factor.name for factor in outputs.model.factors]
+    if outputs.catchments:
+        return outputs.catchments.units.select(names).values[outputs.catchments.index.at(cells)]
+    assert outputs.stack
+    return outputs.stack.at(cells) if len(cells) else np.empty((0, len(names)), np.float32)

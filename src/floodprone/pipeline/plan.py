@@ -1,0 +1,182 @@
+"""A recipe as a graph of tasks. Each function here gives a call, for either runner to compute."""
+
+from dataclasses import replace
+
+from floodprone.artefacts import Blob, Inputs, Stored
+from floodprone.errors import InputError
+from floodprone.evaluation.results import Validation
+from floodprone.geo.raster import Raster
+from floodprone.ingestion.dem import Dem
+from floodprone.ingestion.stack import FactorStack
+from floodprone.ingestion.terrain.catalogue import TERRAIN_FACTORS
+from floodprone.ingestion.terrain.terrain import Terrain
+from floodprone.notes import Note
+from floodprone.pipeline.delivering import Outputs, Product, deliver, raster_file
+from floodprone.pipeline.ingesting import Ingested, ingest
+from floodprone.pipeline.mapping import Panel, make_maps, paint_units, score_cells, score_units
+from floodprone.pipeline.matching import require_factors, stack_for_model, stack_for_table
+from floodprone.pipeline.reading import read_dem
+from floodprone.pipeline.reporting import assess
+from floodprone.pipeline.sampling import Sampled, sample_ingested
+from floodprone.pipeline.tasks import task
+from floodprone.pipeline.terrain import build_terrain
+from floodprone.pipeline.validating import validate
+from floodprone.prediction.applicability import fit_domain
+from floodprone.prediction.explaining import TYPICAL_ROWS
+from floodprone.prediction.published import Published, require_same_meaning
+from floodprone.recipe.recipe import Recipe
+from floodprone.recipe.section import inputs_of
+from floodprone.recipe.settings import ClassSettings
+from floodprone.sampling.drawing import lottery
+from floodprone.training.catalogue import check_models
+
+__all__ = [
+    "Ingested",
+    "Outputs",
+    "Published",
+    "Sampled",
+    "apply",
+    "check",
+    "factors",
+    "ingest",
+    "run",
+    "sample",
+    "train",
+]
+
+# Factors are measured in cells, so a model is refused a grid further than this from its own.
+CELL_SIZE_RATIO = 1.5
+
+
+def check(recipe: Recipe, inputs: Inputs) -> None:
+    """Refuse what can be refused without opening a file."""
+    check_models(recipe.models)
+    if not recipe.floods and not recipe.samples:
+        raise InputError(
+            "recipe: there are no floods to learn from. Add `floods: FILE`, or use --floods FILE."
+        )
+    for path, checksum in recipe.checksums.items():
+        if path in inputs and inputs[path].checksum != checksum:
+            raise InputError(
+                f"{path}: differs from the file that this recipe was locked with, so the run cannot be "
+                "replayed. Restore the file, or use it as it is now with --set checksums=null."
+            )
+
+
+def sample(recipe: Recipe, inputs: Inputs) -> Sampled:
+    check(recipe, inputs)
+    return sample_ingested(recipe, ingest(recipe, inputs))
+
+
+def train(recipe: Recipe, inputs: Inputs) -> Validation:
+    as_published = recipe.protocol == "as-published"
+    return validate(sample(recipe, inputs), recipe.models, recipe.validation.split, as_published, recipe.seed)
+
+
+def run(recipe: Recipe, inputs: Inputs) -> Outputs:
+    return _map_trained(recipe, inputs, ingest(recipe, inputs), train(recipe, inputs))
+
+
+@task("prediction")
+def _map_trained(recipe: Recipe, inputs: Inputs, ingested: Ingested, validation: Validation) -> Outputs:
+    winner, samples, population = validation.winner, validation.samples, validation.population
+    mapped = [winner, *(t for t in validation.trials if t.settings.map and t.final and t.name != winner.name)]
+    models = [trial.final.model for trial in mapped if trial.final and trial.final.model]
+    committee = [fit.model for fit in winner.outer if fit.model]
+    domain = fit_domain(models[0].get(), samples, validation.folds.outer, recipe.seed)
+    stack, notes = ingested.stack, ingested.readings.notes + validation.notes
+    if recipe.samples:
+        found = stack_for_table(stack, samples, recipe.samples.path)
+        stack, notes = (None, [*notes, found]) if isinstance(found, Note) else (found, notes)
+    elif stack and not ingested.catchments:
+        stack = stack.select(ingested.names)
+    typical = population.values[lottery(population.ids, recipe.seed).argsort()[:TYPICAL_ROWS]]
+    origin = {"units": "table" if recipe.samples else recipe.units}
+    cell_m = _cell_m(stack) if stack else None
+    published = Published(
+        winner.name, models[0], committee, domain, typical, samples.factors, [], cell_m, origin
+    )
+    product = Product(published, stack, None, None, notes, validation, assess(validation, recipe.seed))
+    if stack:
+        panel = Panel(models, committee, domain)
+        product = _with_maps(product, [trial.name for trial in mapped], panel, ingested, recipe.classes)
+    return deliver(recipe, inputs, ingested, product)
+
+
+def apply(model: Published, recipe: Recipe, inputs: Inputs) -> Outputs:
+    """A fitted model on the recipe's DEM and layers, with the class bounds that it was published with.
+
+    The recipe's floods, if it has any, are only counted by class.
+    """
+    if not recipe.dem:
+        raise InputError("recipe: a map needs an elevation model. Give one with --dem FILE.")
+    names = [factor.name for factor in model.factors]
+    terrain = [name for name in TERRAIN_FACTORS if name in map(str.casefold, names)]
+    needed = recipe.model_copy(update={"factors": [*terrain, *recipe.layers], "samples": None})
+    return _map_published(model, recipe, inputs, ingest(needed, inputs))
+
+
+@task("prediction")
+def _map_published(model: Published, recipe: Recipe, inputs: Inputs, ingested: Ingested) -> Outputs:
+    stack = ingested.stack
+    assert stack
+    if ingested.catchments:
+        given = {factor.name: factor for factor in ingested.catchments.units.factors}
+        require_factors(model.factors, list(given))
+        for factor in model.factors:
+            require_same_meaning(factor, given[factor.name])
+    else:
+        stack = stack_for_model(stack, model.factors, model.origin["units"] == "table")
+    notes, cell_m = ingested.readings.notes, _cell_m(stack)
+    if model.cell_m and max(cell_m / model.cell_m, model.cell_m / cell_m) > CELL_SIZE_RATIO:
+        text = (
+            f"its cells are {cell_m:.3g} m wide and the model learnt on {model.cell_m:.3g} m, so its terrain "
+            f"factors mean something else. Resample with --set grid.cell_size={model.cell_m:.3g}."
+        )
+        notes = [*notes, Note(recipe.dem[0].path, "warning", text)]
+    classes = ClassSettings(breaks=model.breaks[:-1]) if model.breaks else recipe.classes
+    classes = recipe.classes if recipe.classes.breaks else classes
+    panel = Panel([model.model], model.committee, model.domain)
+    product = _with_maps(
+        Product(model, stack, None, None, notes, None, None), [model.name], panel, ingested, classes
+    )
+    return deliver(recipe, inputs, ingested, product)
+
+
+def _cell_m(stack: FactorStack) -> float:
+    return float(stack.grid.cell_area_m2().mean() ** 0.5)
+
+
+def _with_maps(
+    product: Product, names: list[str], panel: Panel, ingested: Ingested, classes: ClassSettings
+) -> Product:
+    readings, catchments = ingested.readings, ingested.catchments
+    assert readings.mask and product.stack
+    mask, columns = readings.mask.labels, None
+    if catchments:
+        columns = score_units(panel, catchments.units.select([f.name for f in product.model.factors]))
+        layers = paint_units(columns, catchments.index, mask)
+    else:
+        layers = score_cells(panel, product.stack, mask)
+    labels = readings.inventory.labels if readings.inventory else mask
+    return replace(product, maps=make_maps(names, layers, labels, classes, columns), unit_scores=columns)
+
+
+def factors(recipe: Recipe, inputs: Inputs, names: list[str]) -> tuple[dict[str, Blob], list[Note]]:
+    """A GeoTIFF of each of these terrain factors, and the notes on reading the DEM."""
+    return _derive_factors(read_dem(recipe.dem, recipe.grid, inputs_of(inputs, recipe.dem)), names)
+
+
+@task("ingestion")
+def _derive_factors(dem: Dem, names: list[str]) -> tuple[dict[str, Blob], list[Note]]:
+    terrain = build_terrain(dem.elevation, names)
+    return {f"{name}.tif": _factor_file(dem.elevation, terrain, name) for name in names}, dem.notes
+
+
+@task("ingestion")
+def _factor_file(elevation: Raster, terrain: Terrain, name: str) -> Blob:
+    grid = elevation.grid
+    tiles = [
+        Stored.deferred(lambda window=window: terrain.read([name], window)[0]) for window in grid.tiles()
+    ]  # type: ignore[misc]
+    return raster_file.function(Raster.from_tiles(grid, "float32", tiles), name)

@@ -1,0 +1,90 @@
+"""What a tuner's settings come to: which optimiser runs, and for how long."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from floodprone.errors import InputError
+from floodprone.recipe.models import ModelSettings
+from floodprone.recipe.tuning import TunerSettings
+from floodprone.tuning.catalogue import TUNERS
+from floodprone.tuning.optimiser import Optimiser
+from floodprone.tuning.space import SearchSpace, search_space, searches_weights
+from floodprone.tuning.sweeps import GridSearch, RandomSearch, levels_within
+
+_DEFAULT_EVALUATIONS = {"bayes": 50, "random": 50}
+_DEFAULT_ITERATIONS = 20
+_DEFAULT_LEVELS = 5
+_LARGEST_UNBOUNDED_GRID = 1_000_000
+_LARGEST_BATCH = 100_000
+_UNTIL_TIME_IS_UP = 10**9
+
+
+@dataclass(frozen=True)
+class Budget:
+    """`evaluations` is None where time alone ends the search. `levels` are a grid's, by axis."""
+
+    name: str
+    population: int
+    iterations: int
+    evaluations: int | None
+    levels: tuple[int, ...] = ()
+
+    @property
+    def adaptive(self) -> bool:
+        """Whether the points asked for depend on the losses told."""
+        return not issubclass(TUNERS[self.name], RandomSearch)
+
+    def optimiser(self, dimensions: int, seed: int) -> Optimiser:
+        if self.levels:
+            return GridSearch(dimensions, self.population, self.iterations, seed, self.levels)
+        return TUNERS[self.name](dimensions, self.population, self.iterations, seed)
+
+
+def plan_budget(tuner: TunerSettings, space: SearchSpace | None, control: bool = False) -> Budget:
+    """`space` is None in a search of weights. The `control` is random search at the same budget."""
+    members = tuner.members
+    cost = TUNERS[tuner.name].iteration_cost(members)
+    by_iterations = tuner.iterations and members + tuner.iterations * cost
+    evaluations = min(filter(None, [tuner.evaluations, by_iterations]), default=None)
+    levels = _grid_levels(space, evaluations) if space and tuner.name == "grid" else ()
+    if levels:
+        evaluations = min(math.prod(levels), evaluations or math.prod(levels))
+    if evaluations is None and tuner.seconds is None:
+        evaluations = _DEFAULT_EVALUATIONS.get(tuner.name, members + _DEFAULT_ITERATIONS * cost)
+    if control:
+        members, levels = cost, ()
+    iterations = max(1, math.ceil((evaluations - members) / cost)) if evaluations else _UNTIL_TIME_IS_UP
+    budget = Budget("random" if control else tuner.name, members, iterations, evaluations, levels)
+    if space and evaluations and not (budget.adaptive or tuner.patience or tuner.seconds):
+        # Asked for all at once, a sweep's trials can be sorted so that those which share work meet.
+        batch = min(evaluations, _LARGEST_BATCH)
+        return replace(budget, population=batch, iterations=math.ceil(evaluations / batch))
+    return budget
+
+
+def _grid_levels(space: SearchSpace, evaluations: int | None) -> tuple[int, ...]:
+    listed = [len(axis.values) for axis in space.axes if axis.listed]
+    free = max(1, len(space.axes) - len(listed))
+    count = levels_within(evaluations // math.prod(listed), free) if evaluations else _DEFAULT_LEVELS
+    return tuple(len(axis.values) if axis.listed else min(len(axis.values), count) for axis in space.axes)
+
+
+def planned_evaluations(settings: ModelSettings, factor_count: int) -> int | None:
+    """The most evaluations in one search: 0 without a tuner, and None if only time limits them."""
+    if settings.tuner is None:
+        return 0
+    space = None if searches_weights(settings) else search_space(settings, factor_count)
+    return plan_budget(settings.tuner, space).evaluations
+
+
+def check_tuners(listed: Iterable[ModelSettings]) -> None:
+    """Refuse a space that names an unknown parameter, holds an invalid value or is empty."""
+    for settings in listed:
+        planned, tuner = planned_evaluations(settings, 100) or 0, settings.tuner
+        unbounded = tuner and not (tuner.evaluations or tuner.iterations or tuner.seconds)
+        if unbounded and planned > _LARGEST_UNBOUNDED_GRID:
+            raise InputError(
+                f"model {settings.label}: its grid has {planned:,} nodes. Use fewer `steps`, or set the "
+                "tuner's `evaluations`."
+            )

@@ -1,0 +1,128 @@
+"""The loss of a setting: how well the model, fitted on inner training rows, scores the rows held out."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from floodprone.arrays import FloatArray, IntArray
+from floodprone.evaluation.metrics import auc
+from floodprone.recipe.models import ModelSettings
+from floodprone.recipe.tuning import TunerSettings
+from floodprone.sampling.units import Split, Units
+from floodprone.training.catalogue import configure, require_extra
+from floodprone.training.model import TrainingSet
+from floodprone.training.preparation import prepare
+from floodprone.tuning.shortcuts import scorer_class
+from floodprone.tuning.space import Key, SearchSpace, search_space, searches_weights
+from floodprone.errors import InputError
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that a search may see: for each inner fold, its prepared rows to fit on and to score.
+
+    A search of weights has one set of rows, fits them, and holds nothing out.
+    """
+
+    settings: ModelSettings
+    tuner: TunerSettings
+    fit: list[TrainingSet]
+    held_out: list[TrainingSet]
+    seed: int
+
+    def space(self) -> SearchSpace:
+        return search_space(self.settings, max(len(rows.factors) for rows in self.fit))
+
+
+def pose_problem(
+    settings: ModelSettings, samples: Units, population: Units, inner: Sequence[Split], seed: int
+) -> Problem:
+    """Screening, encoding and scaling are fitted here, once for each inner fold, on its fit rows."""
+    tuner = settings.tuner
+    if tuner is None:
+        raise ValueError(f"{settings.label} has no tuner")
+    require_extra(settings.model)
+    if searches_weights(settings):
+        rows = prepare(settings, samples, population, seed).training_set(samples)
+        return Problem(settings, tuner, [rows], [], seed)
+    usable = [
+        split
+        for split in inner
+        if np.unique(samples.labels[split.fit]).size == 2
+        and np.unique(samples.labels[split.held_out]).size >= (2 if tuner.objective == "auc" else 1)
+    ]
+    if not usable:
+        raise InputError(
+            f"model {settings.label}: its {len(samples)} training samples cannot be split again with flooded "
+            "and dry places on both sides. Give more floods, use fewer folds, or remove the tuner."
+        )
+    problem = Problem(settings, tuner, [], [], seed)
+    for split in usable[: tuner.folds]:
+        fit = samples.take(split.fit)
+        preparation = prepare(settings, fit, population, seed)
+        problem.fit.append(preparation.training_set(fit))
+        problem.held_out.append(preparation.training_set(samples.take(split.held_out)))
+    return problem
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The losses of a family of settings, inf where a trial failed, and the first failure's cause."""
+
+    keys: list[Key]
+    losses: list[float]
+    seconds: float
+    failure: str | None
+
+
+class Objective:
+    """A loss depends on its setting alone: never on what else was tried, in what order, or where."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self.space = problem, problem.space()
+        searched = frozenset(axis.name for axis in self.space.axes)
+        scorer = scorer_class(problem.settings.model)
+        pairs = zip(problem.fit, problem.held_out, strict=True)
+        self._scorers = [scorer(fit, held.values, problem.seed, searched, len(problem.fit)) for fit, held in pairs]
+        self._shared = [i for i, axis in enumerate(self.space.axes) if axis.name not in scorer.read_off]
+        self.remembers = scorer.remembers
+
+    def families(self, keys: Sequence[Key]) -> list[list[Key]]:
+        """The keys, each once, grouped so that one fit can answer a whole group. The largest come first."""
+        groups: dict[Key, list[Key]] = {}
+        for key in sorted(set(keys), reverse=True):
+            groups.setdefault(tuple(key[i] for i in self._shared), []).append(key)
+        return list(groups.values())
+
+    def evaluate(self, family: list[Key]) -> Outcome:
+        """Different families may be evaluated at once, on different threads."""
+        start, losses, failure = time.perf_counter(), [], None
+        for key in family:
+            try:
+                loss = self.loss(key)
+                if not math.isfinite(loss):
+                    raise ArithmeticError("its scores are not numbers")
+            except Exception as error:  # Whatever a setting provokes in a library loses only this trial.
+                loss, failure = math.inf, failure or f"{self.space.setting(key)}: {error}"
+            losses.append(loss)
+        return Outcome(family, losses, time.perf_counter() - start, failure)
+
+    def loss(self, key: Key) -> float:
+        problem = self._problem
+        model = configure(problem.settings, self.space.setting(key))
+        folds = zip(self._scorers, problem.held_out, strict=True)
+        losses = [measure(problem.tuner.objective, held.labels, scorer.scores(model)) for scorer, held in folds]
+        return sum(losses) / len(losses)
+
+
+def measure(objective: str, labels: IntArray, scores: FloatArray) -> float:
+    """Mean squared error, 1 - AUC or log loss. NaN if any score is."""
+    errors = scores.astype(np.float64) - labels
+    if objective == "mse":
+        return float(np.square(errors).sum()) / errors.size
+    if objective == "auc":
+        return math.nan if np.isnan(scores).any() else 1 - auc(labels, scores)
+    return -float(np.log(np.maximum(1 - np.abs(errors), 1e-6)).mean())

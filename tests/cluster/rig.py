@@ -1,0 +1,141 @@
+"""Real service processes over a bucket and topics of their own, for tests and benchmarks."""
+
+import json
+import os
+import secrets
+import time
+import urllib.request
+from functools import cached_property
+from pathlib import Path
+from unittest.mock import patch
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from deploy.cluster import Service
+from floodprone.client.client import Client
+from floodprone_services.runtime.broker import MemoryBroker
+from floodprone_services.runtime.jobs import Jobs
+from floodprone_services.runtime.kafka import KafkaBroker
+from floodprone_services.runtime.s3 import open_store
+from floodprone_services.runtime.settings import read_settings
+
+ROOT = Path(__file__).resolve().parents[2]
+# Faults are noticed in seconds, and a loaded machine is still not taken for a dead one.
+QUICK = {
+    "partitions": 4,
+    "workers": 2,
+    "session_seconds": 2.5,
+    "lease_seconds": 4,
+    "reconcile_seconds": 0.5,
+    "retry_seconds": 0.05,
+    "drain_seconds": 1,
+}
+
+
+def eventually(condition, seconds=120):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"{condition.__qualname__} was still false after {seconds} s"
+        time.sleep(0.05)
+    return value
+
+
+def variables(settings):
+    """Settings given as `lease_seconds=3`, or under a variable's own name in capitals."""
+    return {key if key.isupper() else f"FLOODPRONE_{key.upper()}": str(value) for key, value in settings.items()}
+
+
+class Cluster:
+    """With no `servers`, the store is a folder and only `all` can be started."""
+
+    def __init__(self, folder, *servers, **settings):
+        name = f"t{secrets.token_hex(6)}"
+        self.folder, self.services = folder, []
+        own = {"store": f"s3://{name}" if servers else folder / "store", "topic_prefix": name}
+        own["cache"] = folder / "cache"
+        # Workers import the tasks of tests from the repository.
+        own["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(ROOT)]))
+        shared = {key: value for server in servers for key, value in server.settings.items()}
+        self.environment = shared | variables(own | settings)
+
+    def launch(self, name, **settings):
+        service = Service(name, self.folder / f"{name}-{len(self.services)}", self.environment | variables(settings))
+        service.name = name
+        self.services.append(service)
+        return service.launch()
+
+    def start(self, *names, **settings):
+        """Start services side by side, and give the last."""
+        return [service.start() for service in [self.launch(name, **settings) for name in names]][-1]
+
+    def __getitem__(self, name):
+        return next(service for service in self.services if service.name == name and service.running)
+
+    def client(self, **options):
+        gateway = next(s for s in self.services if s.name in ("gateway", "all") and s.running)
+        return Client(gateway.address, **options)
+
+    @cached_property
+    def settings(self):
+        with patch.dict(os.environ, self.environment):
+            return read_settings()
+
+    @cached_property
+    def store(self):
+        with patch.dict(os.environ, self.environment):
+            return open_store(self.settings, patience_seconds=60)
+
+    @cached_property
+    def broker(self):
+        return KafkaBroker(self.settings) if self.settings.kafka else MemoryBroker()
+
+    @cached_property
+    def jobs(self):
+        return Jobs(self.store, self.broker, self.settings.max_open_jobs)
+
+    def submit(self, call):
+        """Start a job from any task's call, and give its id."""
+        return self.jobs.create(call).id
+
+    def ended(self, job_id, seconds=120):
+        eventually(lambda: self.jobs.has_ended(job_id), seconds)
+        return self.jobs.get(job_id)
+
+    def result(self, job_id, seconds=120):
+        assert not self.ended(job_id, seconds).error.message
+        return self.jobs.result(job_id)
+
+    def await_workers(self, topic, count):
+        """Until that many processes share a topic such as `tuning.long`, each with a partition."""
+
+        def settled():
+            members = self.broker.members().get(topic)
+            return members is not None and [bool(member.partitions) for member in members] == [True] * count
+
+        eventually(settled)
+
+    def close(self):
+        for service in self.services:
+            service.kill()
+        if "broker" in vars(self):
+            self.broker.close()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.close()
+
+
+def metric(service, name, **labels):
+    """The sum of a running service's samples that have these labels."""
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(f"http://{service.metrics}/metrics", timeout=30) as response:
+        families = text_string_to_metric_families(response.read().decode())
+    samples = [sample for family in families for sample in family.samples if sample.name == name]
+    return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+
+def log_lines(service):
+    return [json.loads(line) for line in service.log.read_text().splitlines()]
