@@ -8,7 +8,7 @@ from floodprone.arrays import FloatArray, IntArray
 from floodprone.factor import Factor
 from floodprone.geo.grid import Grid, Window
 from floodprone.geo.raster import Raster
-from floodprone.ingestion.terrain.terrain import Terrain
+from floodprone.ingestion.terrain.stack import Terrain
 
 
 @dataclass(frozen=True)
