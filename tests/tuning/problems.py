@@ -1,11 +1,28 @@
 """Small simulated tables to tune on."""
 
+from pathlib import Path
+
 import numpy as np
 
 from floodprone.factor import Factor
 from floodprone.recipe.models import ModelSettings
 from floodprone.sampling.units import Split, Units
+from floodprone.training import models
+from floodprone.training.catalogue import model_names
 from floodprone.tuning.objective import pose_problem
+
+EXTRA_MODELS = str(Path(__file__).with_name("extra_models"))
+
+
+def offer_sleeper():
+    """Make the model `sleeper` known to this process."""
+    models.__path__.append(EXTRA_MODELS)
+    model_names.cache_clear()
+
+
+def withdraw_sleeper():
+    models.__path__.remove(EXTRA_MODELS)
+    model_names.cache_clear()
 
 
 def units_of(values, labels):

@@ -23,6 +23,20 @@ TUNERS: dict[str, type[Optimiser]] = {
     "random": RandomSearch,
 }
 
+TUNER_TITLES = {
+    "bayes": "Bayesian optimisation by expected improvement (Jones, Schonlau & Welch 1998)",
+    "hfps": "hybrid firefly and particle swarm optimisation (Aydilek 2018)",
+    "bes": "bald eagle search (Alsattar, Zaidan & Zaidan 2020)",
+    "gbo": "the gradient-based optimiser (Ahmadianfar, Bozorg-Haddad & Chu 2020)",
+    "cgo": "chaos game optimisation (Talatahari & Azizi 2021)",
+    "sca": "the sine cosine algorithm (Mirjalili 2016)",
+    "gwo": "the grey wolf optimiser (Mirjalili, Mirjalili & Lewis 2014)",
+    "de": "differential evolution (Storn & Price 1997)",
+    "grid": "grid search",
+    "random": "random search",
+}
+"""Each completes the words "tuned by"."""
+
 
 def optimiser(
     name: str, dimensions: int, population: int | None = None, iterations: int = 100, seed: int = 0

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from floodprone.arrays import FloatArray, IntArray
+from floodprone.errors import InputError
 from floodprone.evaluation.metrics import auc
 from floodprone.recipe.models import ModelSettings
 from floodprone.recipe.tuning import TunerSettings
@@ -17,7 +18,6 @@ from floodprone.training.model import TrainingSet
 from floodprone.training.preparation import prepare
 from floodprone.tuning.shortcuts import scorer_class
 from floodprone.tuning.space import Key, SearchSpace, search_space, searches_weights
-from floodprone.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,9 @@ class Objective:
         searched = frozenset(axis.name for axis in self.space.axes)
         scorer = scorer_class(problem.settings.model)
         pairs = zip(problem.fit, problem.held_out, strict=True)
-        self._scorers = [scorer(fit, held.values, problem.seed, searched, len(problem.fit)) for fit, held in pairs]
+        self._scorers = [
+            scorer(fit, held.values, problem.seed, searched, len(problem.fit)) for fit, held in pairs
+        ]
         self._shared = [i for i, axis in enumerate(self.space.axes) if axis.name not in scorer.read_off]
         self.remembers = scorer.remembers
 
@@ -114,7 +116,9 @@ class Objective:
         problem = self._problem
         model = configure(problem.settings, self.space.setting(key))
         folds = zip(self._scorers, problem.held_out, strict=True)
-        losses = [measure(problem.tuner.objective, held.labels, scorer.scores(model)) for scorer, held in folds]
+        losses = [
+            measure(problem.tuner.objective, held.labels, scorer.scores(model)) for scorer, held in folds
+        ]
         return sum(losses) / len(losses)
 
 

@@ -17,11 +17,9 @@ from floodprone.arrays import FloatArray
 from floodprone.cores import core_count, spread
 from floodprone.errors import InputError
 from floodprone.training.catalogue import configure
-from floodprone.tuning.budget import plan_budget, planned_evaluations
+from floodprone.tuning.budget import plan_budget
 from floodprone.tuning.objective import Objective, Outcome, Problem
 from floodprone.tuning.space import Key
-
-__all__ = ["Search", "SearchResult", "planned_evaluations"]
 
 Slice = list[list[Key]]
 

@@ -10,7 +10,10 @@ from floodprone.training.trees.ensemble import Ensemble, FeatureCount, Growth, S
 
 
 class Bagging(Ensemble):
-    """Full trees on bootstrap samples, with `max_features` columns drawn once for each tree."""
+    """Bagging averages unpruned trees, each grown on its own bootstrap sample (Breiman 1996).
+
+    `max_features` columns are drawn once for each tree.
+    """
 
     space: ClassVar[Space] = {"max_features": Integer(1, "factors"), "n_estimators": Integer(1, 1000)}
 

@@ -10,7 +10,9 @@ from floodprone.training.trees.ensemble import Ensemble, FeatureCount, Growth, f
 
 
 class RandomSubspace(Ensemble):
-    """Unpruned C4.5 trees, each on all the rows and on its own draw of `max_features` columns."""
+    """The random subspace ensemble averages unpruned C4.5 trees, each grown on all the samples and
+    on its own random subset of the factors (Ho 1998).
+    """
 
     space: ClassVar[Space] = {
         "n_estimators": Integer(10, 500),

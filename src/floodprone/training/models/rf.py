@@ -8,7 +8,8 @@ from floodprone.training.trees.ensemble import Ensemble, FeatureCount, Growth, S
 
 
 class RandomForest(Ensemble):
-    """Trees on bootstrap samples, with `max_features` columns drawn afresh at each split.
+    """A random forest averages trees grown on bootstrap samples, with a fresh random subset of the
+    factors offered at each split (Breiman 2001).
 
     `splitter="random"` with `bootstrap=False` gives extra trees. `max_samples` is the size of a
     bootstrap sample, as a share of the rows.

@@ -9,7 +9,16 @@ import numpy as np
 from floodprone.arrays import FloatArray, IntArray, kernel
 from floodprone.training.trees.ensemble import Ensemble, Growth
 from floodprone.training.trees.growing import Grower
-from floodprone.training.trees.kernels import COLUMN, DEPTH, FLOODS, LEFT, MISSING_LEFT, ROWS, WEIGHT, partition
+from floodprone.training.trees.kernels import (
+    COLUMN,
+    DEPTH,
+    FLOODS,
+    LEFT,
+    MISSING_LEFT,
+    ROWS,
+    WEIGHT,
+    partition,
+)
 from floodprone.tuning.shortcuts.refit import Refit
 
 _PARENT, _PARENT_ROWS, _DEPTH = range(3)
@@ -101,9 +110,16 @@ def _survey(
                 for at in range(start, end):
                     leaves[tree, bag[0, at]] = node - root
                 continue
-            middle, _ = partition(values, column, thresholds[node], nodes[node, MISSING_LEFT] > 0, bag, start, end)
+            middle, _ = partition(
+                values, column, thresholds[node], nodes[node, MISSING_LEFT] > 0, bag, start, end
+            )
             left = nodes[node, LEFT]
-            spans[left, 0], spans[left, 1], spans[left + 1, 0], spans[left + 1, 1] = start, middle, middle, end
+            spans[left, 0], spans[left, 1], spans[left + 1, 0], spans[left + 1, 1] = (
+                start,
+                middle,
+                middle,
+                end,
+            )
             for child in range(left, left + 2):
                 links[child, _PARENT], links[child, _PARENT_ROWS] = node - root, nodes[node, ROWS]
                 links[child, _DEPTH] = nodes[child, DEPTH]
