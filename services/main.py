@@ -71,7 +71,9 @@ def _broker(service: str, settings: "Settings") -> "Broker":
 
         return MemoryBroker()
     if not settings.kafka:
-        raise InputError("FLOODPRONE_KAFKA is not set. Give a broker's HOST:PORT, or start `all`, which needs none.")
+        raise InputError(
+            "FLOODPRONE_KAFKA is not set. Give a broker's HOST:PORT, or start `all`, which needs none."
+        )
     from floodprone_services.runtime.kafka import KafkaBroker
 
     return KafkaBroker(settings)

@@ -48,7 +48,9 @@ class Conductor:
         self._lanes = {topic: Dispatcher() for topic in TASK_TOPICS}
         self._reconciled = self._ticked = self._surveyed = 0.0
         self._sweeper = ThreadPoolExecutor(1, "sweeper")
-        node.run(partial(node.broker.consume, EVENTS, Member(node.name), self._deliver, node.stopping, self._lead))
+        node.run(
+            partial(node.broker.consume, EVENTS, Member(node.name), self._deliver, node.stopping, self._lead)
+        )
         node.run(self._conduct)
         node.every(min(1.0, self._settings.reconcile_seconds), self._survey)
 
@@ -116,7 +118,9 @@ class Conductor:
             self._review(event.job_id)
         elif event.kind == queue_pb2.EVENT_KIND_TASK_DONE:
             self._adopt(event.key)
-        elif order := next((lane.sent[event.key] for lane in self._lanes.values() if event.key in lane.sent), None):
+        elif order := next(
+            (lane.sent[event.key] for lane in self._lanes.values() if event.key in lane.sent), None
+        ):
             if event.kind == queue_pb2.EVENT_KIND_TASK_HELD:
                 order.worker, order.held = event.worker, True
             elif event.kind == queue_pb2.EVENT_KIND_TASK_RETURNED:
@@ -210,7 +214,9 @@ class Conductor:
 
     def _dispatch(self) -> None:
         for topic, lane in self._lanes.items():
-            for order in lane.assign(lambda order: order.ready.key in self._followed[order.job_id].graph.pending):
+            for order in lane.assign(
+                lambda order: order.ready.key in self._followed[order.job_id].graph.pending
+            ):
                 # A task that waits for a slot looks the same as one that was lost, hence the back-off.
                 patience = self._settings.lease_seconds * min(2**order.sends, LONGEST_BACK_OFF)
                 order.check_at = time.monotonic() + patience

@@ -26,7 +26,12 @@ class Followed:
     def stages(self) -> list[Record]:
         tally = self.graph.tally
         return [
-            {"stage": stage, "known": tally.met[stage], "run": tally.run[stage], "reused": tally.reused[stage]}
+            {
+                "stage": stage,
+                "known": tally.met[stage],
+                "run": tally.run[stage],
+                "reused": tally.reused[stage],
+            }
             | {"seconds": tally.seconds.get(stage, 0.0)}
             for stage in STAGES
             if tally.met[stage]

@@ -65,7 +65,9 @@ class Gateway(gateway_pb2_grpc.GatewayServiceServicer):
             )
 
     @needs("read")
-    def Download(self, request: pb.DownloadRequest, context: ServicerContext) -> Iterator[pb.DownloadResponse]:
+    def Download(
+        self, request: pb.DownloadRequest, context: ServicerContext
+    ) -> Iterator[pb.DownloadResponse]:
         key = blob_key(checked_digest(request.sha256))
         if (entry := self._store.stat(key)) is None:
             raise NotFound(f"the store has no file with the checksum {request.sha256}.")

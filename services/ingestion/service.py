@@ -31,9 +31,13 @@ class Ingestion(ingestion_pb2_grpc.IngestionServiceServicer):
         from floodprone.pipeline.ingesting import Ingested
 
         ingested = self._node.jobs.result_as(request.job_id, Ingested, "GOAL_INGEST")
-        response = pb.DescribeFactorsResponse(notes=[pb.Note(**asdict(note)) for note in ingested.readings.notes])
+        response = pb.DescribeFactorsResponse(
+            notes=[pb.Note(**asdict(note)) for note in ingested.readings.notes]
+        )
         if stack := ingested.stack:
-            response.grid.CopyFrom(pb.Grid(**{f.name: getattr(stack.grid, f.name) for f in pb.Grid.DESCRIPTOR.fields}))
+            response.grid.CopyFrom(
+                pb.Grid(**{f.name: getattr(stack.grid, f.name) for f in pb.Grid.DESCRIPTOR.fields})
+            )
             for factor in stack.factors:
                 response.factors.add(
                     name=factor.name, kind=factor.kind, unit=factor.unit, description=factor.description

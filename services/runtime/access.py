@@ -73,7 +73,7 @@ class Tokens:
         holder = holders.get(_digest(token)) if scheme.lower() == "bearer" else None
         if holder is None:
             raise Unauthenticated(
-                "the token is missing or unknown. Set FLOODPRONE_TOKEN, or send `authorization: Bearer TOKEN`."
+                "no known token was given. Set FLOODPRONE_TOKEN, or send `authorization: Bearer TOKEN`."
             )
         _caller.set(holder)
         require(role)

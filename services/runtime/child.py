@@ -39,7 +39,10 @@ def main(service: str, scratch: str) -> None:
             if ready.version == versions[ready.stage]:
                 outcome = _run(ready, store)
             else:
-                outcome = "failed", "met code that was replaced after its service started. Restart the service"
+                outcome = (
+                    "failed",
+                    "met code that was replaced after its service started. Restart the service",
+                )
         print(json.dumps(outcome), file=outcomes)
 
 

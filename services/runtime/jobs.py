@@ -59,7 +59,13 @@ class Jobs:
                 return self.get(asked_id)
             job_id = asked_id
         self._count_one_more()
-        record: Record = {"id": job_id, "goal": goal, "title": title, "owner": owner, "labels": dict(labels or {})}
+        record: Record = {
+            "id": job_id,
+            "goal": goal,
+            "title": title,
+            "owner": owner,
+            "labels": dict(labels or {}),
+        }
         record |= {"created": time.time(), "versions": code_versions(), "root": root}
         # The marker comes first, so that no crash leaves a job that nothing will ever run.
         records.write(self._store, f"open/{job_id}.json", {})
@@ -72,7 +78,9 @@ class Jobs:
     def _requested(self, request_id: str, root: Json, job_id: str) -> str:
         key = f"requests/{hashlib.sha256(request_id.encode()).hexdigest()}.json"
         request: Record = {"id": job_id, "call": hashlib.sha256(dumps(root)).hexdigest()}
-        first = request if records.write(self._store, key, request) else records.read(self._store, key) or request
+        first = (
+            request if records.write(self._store, key, request) else records.read(self._store, key) or request
+        )
         if first["call"] != request["call"]:
             raise Conflict(f"that request_id was used for a different job, {first['id']}. Use a new one.")
         return str(first["id"])

@@ -45,7 +45,7 @@ class Node:
         self._server.mount(add, servicer)
 
     def run(self, function: Callable[[], object], awaited: bool = True) -> None:
-        """Run `function`, which returns once `stopping` is set, on a thread. If it raises, the service exits."""
+        """Run `function`, which returns on `stopping`, on a thread. If it raises, the service exits."""
 
         def vital() -> None:
             try:
@@ -67,7 +67,9 @@ class Node:
                 try:
                     function()
                 except Exception as error:
-                    log.warning("a chore failed", error=str(error), exc_info=not isinstance(error, Unavailable))
+                    log.warning(
+                        "a chore failed", error=str(error), exc_info=not isinstance(error, Unavailable)
+                    )
                 self.stopping.wait(seconds)
 
         self.run(repeat, awaited=False)

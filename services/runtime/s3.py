@@ -200,5 +200,7 @@ class S3Store(Store):
             return retrying(request)
         except faults as error:
             # The text of an HTTP error may hold a signed URL.
-            cause = str(error) if type(error) is MinioException else getattr(error, "code", type(error).__name__)
+            cause = (
+                str(error) if type(error) is MinioException else getattr(error, "code", type(error).__name__)
+            )
             raise Unavailable(f"the store s3://{self._bucket} does not answer ({cause}).") from None

@@ -60,7 +60,9 @@ class Server:
     def mount(self, add: Callable[[Any, grpc.Server], None], servicer: object) -> None:
         """Serve `servicer`, given its generated `add_..._to_server` function."""
         add(servicer, self._grpc)
-        self._names.append("floodprone.v1." + add.__name__.removeprefix("add_").removesuffix("Servicer_to_server"))
+        self._names.append(
+            "floodprone.v1." + add.__name__.removeprefix("add_").removesuffix("Servicer_to_server")
+        )
 
     def start(self) -> None:
         reflection.enable_server_reflection(self._names, self._grpc)
@@ -141,7 +143,10 @@ class _Guard(grpc.ServerInterceptor):
             raise  # The caller hung up in the middle of its stream.
         except Exception:
             log.exception("call failed", method=method)
-            code, detail = grpc.StatusCode.INTERNAL, "the service met a fault of its own. Its log has the cause."
+            code, detail = (
+                grpc.StatusCode.INTERNAL,
+                "the service met a fault of its own. Its log has the cause.",
+            )
         finally:
             short_name = method.rpartition(".")[2]
             metrics.REQUESTS.labels(short_name, code.name).inc()

@@ -29,7 +29,9 @@ def read_submission(submission: job_pb2.Submission, node: Node) -> tuple[Recipe,
         raise InputError("the submission has no recipe. Set `recipe` or `recipe_yaml`.")
     if (count := sum(len(given.files) for given in submission.inputs.values())) > MAX_FILES:
         raise OverLimit(f"the submission names {count:,} files, and the limit is {MAX_FILES:,}. Merge some.")
-    recipe = parse_recipe(plain(submission.recipe) if submission.HasField("recipe") else submission.recipe_yaml)
+    recipe = parse_recipe(
+        plain(submission.recipe) if submission.HasField("recipe") else submission.recipe_yaml
+    )
     inputs: Inputs = {}
     for path in dict.fromkeys(section.path for section in file_sections(recipe) if section.path):
         if path in submission.inputs:
@@ -50,7 +52,9 @@ def read_input(name: str, given: job_pb2.Input, store: Store) -> Input:
     for file in given.files:
         entry = store.holds(checked_digest(file.sha256)) and store.stat(blob_key(file.sha256))
         if not entry:
-            raise InputError(f"{name}: the store has no file with the checksum {file.sha256}. Upload it first.")
+            raise InputError(
+                f"{name}: the store has no file with the checksum {file.sha256}. Upload it first."
+            )
         files[file.name] = store.blob(file.sha256, entry.size)
     main = given.main or next(iter(files), "")
     if not main or not any(f"{relative}/".startswith(f"{main}/") for relative in files):

@@ -141,7 +141,9 @@ class Worker:
                 self._give_up(order, outcome.message)
         metrics.TASKS.labels(*lane, outcome.kind.replace(" ", "_")).inc()
         metrics.TASK_SECONDS.labels(*lane).observe(seconds)
-        log.info("task ended", outcome=outcome.kind, seconds=round(seconds, 3), detail=outcome.message or None)
+        log.info(
+            "task ended", outcome=outcome.kind, seconds=round(seconds, 3), detail=outcome.message or None
+        )
 
     def _execute(self, order: queue_pb2.TaskOrder, attempts: Attempts) -> Outcome:
         def interruption() -> Outcome | None:
@@ -169,9 +171,15 @@ class Worker:
         self._node.jobs.fail(order.job_id, reason)
 
     def _announce(
-        self, order: queue_pb2.TaskOrder, kind: queue_pb2.EventKind.ValueType, delay: float = 0, worker: str = ""
+        self,
+        order: queue_pb2.TaskOrder,
+        kind: queue_pb2.EventKind.ValueType,
+        delay: float = 0,
+        worker: str = "",
     ) -> None:
-        event = queue_pb2.Event(kind=kind, job_id=order.job_id, key=order.key, worker=worker, delay_seconds=delay)
+        event = queue_pb2.Event(
+            kind=kind, job_id=order.job_id, key=order.key, worker=worker, delay_seconds=delay
+        )
         self._node.broker.send(EVENTS, event.SerializeToString(), wait=True)
 
 

@@ -24,7 +24,9 @@ class Tuning(tuning_pb2_grpc.TuningServiceServicer):
         return start_job(self._node, request.submission, "tune", request.request_id)
 
     @needs("read")
-    def ListSearches(self, request: pb.ListSearchesRequest, context: ServicerContext) -> pb.ListSearchesResponse:
+    def ListSearches(
+        self, request: pb.ListSearchesRequest, context: ServicerContext
+    ) -> pb.ListSearchesResponse:
         from floodprone.evaluation.results import Validation
 
         validation = self._node.jobs.result_as(request.job_id, Validation, "GOAL_TUNE or GOAL_TRAIN")

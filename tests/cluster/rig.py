@@ -43,7 +43,9 @@ def eventually(condition, seconds=120):
 
 def variables(settings):
     """Settings given as `lease_seconds=3`, or under a variable's own name in capitals."""
-    return {key if key.isupper() else f"FLOODPRONE_{key.upper()}": str(value) for key, value in settings.items()}
+    return {
+        key if key.isupper() else f"FLOODPRONE_{key.upper()}": str(value) for key, value in settings.items()
+    }
 
 
 class Cluster:
@@ -60,7 +62,9 @@ class Cluster:
         self.environment = shared | variables(own | settings)
 
     def launch(self, name, **settings):
-        service = Service(name, self.folder / f"{name}-{len(self.services)}", self.environment | variables(settings))
+        service = Service(
+            name, self.folder / f"{name}-{len(self.services)}", self.environment | variables(settings)
+        )
         service.name = name
         self.services.append(service)
         return service.launch()

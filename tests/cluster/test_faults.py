@@ -24,7 +24,9 @@ from tests.cluster.rig import QUICK, Cluster, eventually, log_lines, metric
 
 @pytest.fixture(scope="module")
 def _six(tmp_path_factory, broker, object_store):
-    with Cluster(tmp_path_factory.mktemp("six"), broker, object_store, **QUICK, max_poll_seconds=4) as cluster:
+    with Cluster(
+        tmp_path_factory.mktemp("six"), broker, object_store, **QUICK, max_poll_seconds=4
+    ) as cluster:
         cluster.start(*SERVICES)
         yield cluster
 
@@ -137,7 +139,9 @@ def test_every_message_delivered_twice(six, trace):
         try:
             trace.hold("prediction")
             job_id = six.submit(toy.through_every_stage(trace, width=3))
-            eventually(lambda: trace.runs("prediction") and f"{six.settings.topic_prefix}.prediction.short" in copies)
+            eventually(
+                lambda: trace.runs("prediction") and f"{six.settings.topic_prefix}.prediction.short" in copies
+            )
             trace.release("prediction")
             assert_right(six, job_id, width=3)
         finally:
@@ -200,7 +204,9 @@ def test_an_upgrade_with_old_and_new_workers_side_by_side(six, trace, tmp_path):
     trace.hold("straddling")
     straddling = six.submit(two_steps("straddling", "s"))
     old_gateway.stop()
-    assert six.result(six.submit([two_steps("second", n) for n in range(6)])) == [[n, old, old] for n in range(6)]
+    assert six.result(six.submit([two_steps("second", n) for n in range(6)])) == [
+        [n, old, old] for n in range(6)
+    ]
 
     eventually(lambda: trace.runs("straddling"))
     old_worker.stop()
@@ -220,7 +226,11 @@ def test_a_task_longer_than_the_poll_interval_and_the_lease(six, trace):
 def test_unparsable_messages_are_set_aside(six, trace):
     trace.hold("sampling")
     job_id = six.submit(toy.through_every_stage(trace))
-    strays = [b"\xff\xfe not protobuf", b"", queue_pb2.TaskOrder(job_id="../jobs", key="k").SerializeToString()]
+    strays = [
+        b"\xff\xfe not protobuf",
+        b"",
+        queue_pb2.TaskOrder(job_id="../jobs", key="k").SerializeToString(),
+    ]
     for stray in strays:
         six.broker.send(EVENTS, stray, wait=True)
         for partition in range(4):
@@ -287,6 +297,8 @@ def test_offsets_are_committed_and_nothing_is_left_behind(six, trace):
     with messages(six, group_id=topic, enable_auto_commit=False) as consumer:
         partitions = [TopicPartition(topic, number) for number in range(4)]
         ends = consumer.end_offsets(partitions)
-        eventually(lambda: all((consumer.committed(partition) or 0) == end for partition, end in ends.items()))
+        eventually(
+            lambda: all((consumer.committed(partition) or 0) == end for partition, end in ends.items())
+        )
     for folder in ("open/", f"attempts/{job_id}/", f"progress/{job_id}/"):
         eventually(lambda: not list(six.store.entries(folder)))  # noqa: B023

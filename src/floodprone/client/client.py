@@ -38,7 +38,9 @@ class Client:
     ...     client.look_up(job.id, [-1.08], [53.96], crs="EPSG:4326").susceptibility
     """
 
-    def __init__(self, address: str | None = None, token: str | None = None, patience_seconds: float = 120) -> None:
+    def __init__(
+        self, address: str | None = None, token: str | None = None, patience_seconds: float = 120
+    ) -> None:
         self.connection = Connection(address, token, patience_seconds)
         self._gateway = gateway_pb2_grpc.GatewayServiceStub(self.connection.channel)
 
@@ -79,15 +81,21 @@ class Client:
         model_job: str = "",
         request_id: str = "",
     ) -> Job:
-        """Upload those of the recipe's files that the store lacks, and start a job."""
+        """Upload those of the recipe's files that the store lacks, and start a job.
+
+        `goal` can stop it after a stage. `model_job` applies that job's model, and fits none.
+        """
         submission = self.submission(load_recipe(recipe, dem, floods, settings))
         return self.create(submission, goal, model_job, request_id)
 
-    def submission(self, recipe: Recipe) -> job_pb2.Submission:
+    def submission(self, recipe: Recipe, inputs: Inputs | None = None) -> job_pb2.Submission:
         """The recipe as a message, once its files are in the store. Datasets are the gateway's to find."""
-        paths = dict.fromkeys(section.path for section in file_sections(recipe))
-        inputs = {path: gather(Path(path), path) for path in paths if not path.startswith("dataset:")}
-        return job_pb2.Submission(recipe_yaml=recipe_text(recipe_mapping(recipe)), inputs=self.upload_inputs(inputs))
+        if inputs is None:
+            paths = dict.fromkeys(section.path for section in file_sections(recipe) if section.path)
+            inputs = {path: gather(Path(path), path) for path in paths if not path.startswith("dataset:")}
+        return job_pb2.Submission(
+            recipe_yaml=recipe_text(recipe_mapping(recipe)), inputs=self.upload_inputs(inputs)
+        )
 
     def upload_inputs(self, inputs: Inputs) -> dict[str, job_pb2.Input]:
         blobs = [blob for found in inputs.values() for blob in found.files.values()]
@@ -95,7 +103,9 @@ class Client:
         return {
             path: job_pb2.Input(
                 main=found.main,
-                files=[job_pb2.File(name=name, sha256=b.digest, size=b.size) for name, b in found.files.items()],
+                files=[
+                    job_pb2.File(name=name, sha256=b.digest, size=b.size) for name, b in found.files.items()
+                ],
             )
             for path, found in inputs.items()
         }
@@ -107,7 +117,7 @@ class Client:
             raise InputError(unknown_name("goal", goal, GOALS))
         request = gateway_pb2.CreateJobRequest(
             submission=submission,
-            goal=GOALS[goal],
+            goal=GOALS["apply" if model_job and goal == "map" else goal],
             model_job_id=model_job,
             request_id=request_id or str(uuid.uuid4()),  # So that a retry starts no second job.
         )
@@ -143,7 +153,9 @@ class Client:
         """Write a finished map's folder, and give its summary."""
         job = _succeeded(job if isinstance(job, Job) and job.files else self.job(getattr(job, "id", job)))
         if not job.files:
-            raise InputError(f"job {job.id} stopped short of a map, so it has no files. Submit it with goal 'map'.")
+            raise InputError(
+                f"job {job.id} stopped short of a map, so it has no files. Submit it with goal 'map'."
+            )
         files = download_blobs(self.connection, self._gateway, job.files)
         return write_folder(files, json.loads(job.summary_json), tally_of(job), Path(out))
 
@@ -169,7 +181,9 @@ class Client:
         """A finished map's values at any number of points, given in `crs` or else in the map's own."""
         queries = point_queries(x, y, crs, factors, explain)
         requests = (gateway_pb2.LookUpPointsRequest(job_id=job_id, points=query) for query in queries)
-        return point_columns(*(self.connection.call(self._gateway.LookUpPoints, request) for request in requests))
+        return point_columns(
+            *(self.connection.call(self._gateway.LookUpPoints, request) for request in requests)
+        )
 
 
 def _succeeded(job: Job) -> Job:
@@ -187,4 +201,6 @@ def tally_of(job: Job) -> Tally:
     def by_stage(field: str) -> dict[str, Any]:
         return {stage.stage: getattr(stage, field) for stage in job.stages}
 
-    return Tally(Counter(by_stage("run")), Counter(by_stage("reused")), Counter(by_stage("known")), by_stage("seconds"))
+    return Tally(
+        Counter(by_stage("run")), Counter(by_stage("reused")), Counter(by_stage("known")), by_stage("seconds")
+    )

@@ -56,7 +56,9 @@ class Connection:
     A gateway that has once answered is waited for, for up to `patience_seconds` at a time.
     """
 
-    def __init__(self, address: str | None = None, token: str | None = None, patience_seconds: float = 120) -> None:
+    def __init__(
+        self, address: str | None = None, token: str | None = None, patience_seconds: float = 120
+    ) -> None:
         given = address or os.environ.get("FLOODPRONE_GATEWAY") or DEFAULT_ADDRESS
         scheme, _, self.address = given.rpartition("://")
         if scheme not in ("", "grpc", "grpcs") or not self.address.rpartition(":")[2].isdigit():
@@ -77,7 +79,9 @@ class Connection:
             ("grpc.use_local_subchannel_pool", 1),
             ("grpc.enable_http_proxy", int(not local)),
         ]
-        authority, key, certificate = (_pem(f"FLOODPRONE_{name}") for name in ("CA", "CLIENT_KEY", "CLIENT_CERT"))
+        authority, key, certificate = (
+            _pem(f"FLOODPRONE_{name}") for name in ("CA", "CLIENT_KEY", "CLIENT_CERT")
+        )
         if bool(key) != bool(certificate):
             raise InputError("mutual TLS needs both FLOODPRONE_CLIENT_CERT and FLOODPRONE_CLIENT_KEY.")
         self.secure = scheme == "grpcs" or (not scheme and (not local or authority is not None))
@@ -91,7 +95,9 @@ class Connection:
         """A stub's method, which must be safe to repeat. To send a stream, give a function that makes it."""
 
         def once() -> Iterator[Any]:
-            yield method(request() if callable(request) else request, timeout=seconds, metadata=self._metadata)
+            yield method(
+                request() if callable(request) else request, timeout=seconds, metadata=self._metadata
+            )
 
         return next(self._retried(once))
 
@@ -127,9 +133,15 @@ class Connection:
             return RefusedError(details, code)
         if code != _Code.UNAVAILABLE:
             return GatewayError(f"{self.address}: {details}", code)
-        other = f"grpc://{self.address} if it has no TLS" if self.secure else f"grpcs://{self.address} if it has TLS"
+        other = (
+            f"grpc://{self.address} if it has no TLS"
+            if self.secure
+            else f"grpcs://{self.address} if it has TLS"
+        )
         return GatewayError(
-            f"the gateway at {self.address} is unavailable ({details}). Check that it runs, and write {other}.", code
+            f"the gateway at {self.address} is unavailable ({details}). "
+            f"Check that it runs, and write {other}.",
+            code,
         )
 
 

@@ -45,7 +45,9 @@ def point_queries(
 def _coordinates(x: ArrayLike, y: ArrayLike) -> tuple[FloatArray, FloatArray]:
     east, north = np.ravel(x).astype(np.float64), np.ravel(y).astype(np.float64)
     if len(east) != len(north):
-        raise InputError(f"there are {len(east)} values of x and {len(north)} of y. Give one of each a point.")
+        raise InputError(
+            f"there are {len(east)} values of x and {len(north)} of y. Give one of each a point."
+        )
     return east, north
 
 

@@ -42,4 +42,8 @@ def plain(value: Any) -> Any:
         return {field.name: plain(item) for field, item in value.ListFields()}
     if isinstance(value, Mapping):
         return {key: plain(value[key]) for key in sorted(value)}
-    return [plain(item) for item in value] if isinstance(value, Sequence) and not isinstance(value, str) else value
+    return (
+        [plain(item) for item in value]
+        if isinstance(value, Sequence) and not isinstance(value, str)
+        else value
+    )

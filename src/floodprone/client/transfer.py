@@ -20,7 +20,9 @@ def upload_missing(connection: Connection, gateway: Any, blobs: Iterable[Blob]) 
     missing = connection.call(gateway.FindMissing, gateway_pb2.FindMissingRequest(sha256=by_digest)).sha256
 
     def upload(blob: Blob) -> None:
-        connection.call(gateway.Upload, partial(_chunks, blob), CALL_SECONDS + blob.size / SLOWEST_BYTES_PER_SECOND)
+        connection.call(
+            gateway.Upload, partial(_chunks, blob), CALL_SECONDS + blob.size / SLOWEST_BYTES_PER_SECOND
+        )
 
     with ThreadPoolExecutor(STREAMS) as pool:
         list(pool.map(upload, (by_digest[digest] for digest in missing)))

@@ -1,0 +1,202 @@
+"""`floodprone jobs`, and `floodprone run --gateway`. gRPC is imported only once a command needs it."""
+
+import sys
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from floodprone.api.job_pb2 import Job
+    from floodprone.artefacts import Inputs
+    from floodprone.client.client import Client
+    from floodprone.pipeline.runner import Watcher
+    from floodprone.recipe.recipe import Recipe
+
+GatewayOption = Annotated[
+    str | None,
+    typer.Option(
+        "--gateway",
+        metavar="HOST:PORT",
+        help="A gateway's address. Its token is read from FLOODPRONE_TOKEN.",
+        show_default=False,
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+JobArgument = Annotated[str, typer.Argument(metavar="JOB", help="A job's id.", show_default=False)]
+
+jobs_app = typer.Typer(
+    help="Start, follow and fetch jobs on a gateway (--gateway, FLOODPRONE_GATEWAY or 127.0.0.1:50051).",
+    no_args_is_help=True,
+)
+
+
+def connect(address: str | None) -> "Client":
+    from floodprone.client.client import Client
+
+    return Client(address)
+
+
+def print_json(message: Any, indent: int | None = 1) -> None:
+    from google.protobuf.json_format import MessageToJson
+
+    print(MessageToJson(message, preserving_proto_field_name=True, indent=indent))
+
+
+def run_on_gateway(
+    recipe: "Recipe", inputs: "Inputs | None", address: str, out: Path, watch: "Watcher | None" = None
+) -> dict[str, Any]:
+    """Write the folder that a local run would, and give its summary. `inputs` are gathered if None."""
+    from floodprone.client.client import tally_of
+    from floodprone.pipeline.publishing import check_folder
+
+    check_folder(out)
+    told = {""}
+
+    def show(job: "Job") -> None:
+        if job.waiting_for not in told:
+            told.add(job.waiting_for)
+            print(f"Job {job.id} is waiting for {job.waiting_for}.", file=sys.stderr)
+        if watch:
+            watch(tally_of(job))
+
+    with connect(address) as client:
+        job = client.create(client.submission(recipe, inputs))
+        try:
+            return client.save(client.wait(job.id, show), out)
+        except KeyboardInterrupt:
+            stop = f"floodprone jobs cancel {job.id} --gateway {address}"
+            print(f"\nThe job goes on at the gateway. Stop it with: {stop}", file=sys.stderr)
+            raise
+
+
+@jobs_app.command()
+def submit(
+    recipe: Annotated[Path | None, typer.Argument(help="A recipe's YAML file.", show_default=False)] = None,
+    dem: Annotated[Path | None, typer.Option(metavar="FILE", help="The elevation model.")] = None,
+    floods: Annotated[Path | None, typer.Option(metavar="FILE", help="Where it flooded.")] = None,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change the recipe.")
+    ] = None,
+    goal: Annotated[str, typer.Option(help="map, or stop after: ingest, sample, train, tune.")] = "map",
+    model: Annotated[str, typer.Option(metavar="JOB", help="Apply this finished job's model.")] = "",
+    request_id: Annotated[str, typer.Option(help="Repeating an id gives the same job again.")] = "",
+    gateway: GatewayOption = None,
+) -> None:
+    """Upload what the store lacks, start a job, and print its id."""
+    with connect(gateway) as client:
+        job = client.submit(
+            recipe,
+            dem=dem,
+            floods=floods,
+            settings=settings or (),
+            goal=goal,
+            model_job=model,
+            request_id=request_id,
+        )
+    print(job.id)
+
+
+@jobs_app.command("list")
+def list_jobs(
+    limit: Annotated[int, typer.Option(min=1, help="How many to show.")] = 20,
+    as_json: JsonOption = False,
+    gateway: GatewayOption = None,
+) -> None:
+    """Show the newest jobs."""
+    with connect(gateway) as client:
+        for job in islice(client.jobs(limit), limit):
+            if as_json:
+                print_json(job, indent=None)
+            else:
+                print(_headline(job))
+
+
+@jobs_app.command()
+def get(job_id: JobArgument, as_json: JsonOption = False, gateway: GatewayOption = None) -> None:
+    """Show one job as it stands."""
+    with connect(gateway) as client:
+        job = client.job(job_id)
+    if as_json:
+        return print_json(job)
+    print(_headline(job), *_progress(job), *filter(None, [job.error.message]), sep="\n  ")
+
+
+@jobs_app.command()
+def watch(job_id: JobArgument, gateway: GatewayOption = None) -> None:
+    """Print a job's progress, its searches included, until it ends. The exit status says how it did."""
+    shown: set[str] = set()
+
+    def show(job: "Job") -> None:
+        for line in _progress(job):
+            if line not in shown:
+                shown.add(line)
+                print(line, flush=True)
+
+    with connect(gateway) as client:
+        print(_headline(client.wait(job_id, show)))
+
+
+@jobs_app.command()
+def cancel(job_id: JobArgument, gateway: GatewayOption = None) -> None:
+    """Stop a job. Its finished tasks are kept, so running the recipe again goes on from there."""
+    with connect(gateway) as client:
+        print(_headline(client.cancel(job_id)))
+
+
+@jobs_app.command()
+def download(
+    job_id: JobArgument,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.", show_default=False)],
+    gateway: GatewayOption = None,
+) -> None:
+    """Write a finished job's folder, as `floodprone run` would."""
+    with connect(gateway) as client:
+        client.save(job_id, out)
+    print(f"Wrote {out}")
+
+
+@jobs_app.command()
+def point(
+    job_id: JobArgument,
+    x: Annotated[float, typer.Option("--x", help="Easting or longitude.", show_default=False)],
+    y: Annotated[float, typer.Option("--y", help="Northing or latitude.", show_default=False)],
+    crs: Annotated[str | None, typer.Option(help="Such as EPSG:4326. The map's own by default.")] = None,
+    gateway: GatewayOption = None,
+) -> None:
+    """Show a finished map at one place, and which factors raised or lowered its score."""
+    from floodprone.errors import InputError
+
+    with connect(gateway) as client:
+        found = client.look_up(job_id, [x], [y], crs, explain=True)
+    if not found.classes[0]:
+        raise InputError(f"({x}, {y}) is not on job {job_id}'s map. Check the order of x and y, and --crs.")
+    print(f"susceptibility {found.susceptibility[0]:.3f}, class {found.classes[0]}")
+    for name, share in sorted(found.contributions.items(), key=lambda item: -abs(item[1][0])):
+        print(f"  {share[0]:+.3f}  {_printable(name)} = {found.factors[name][0]:.6g}")
+
+
+def _headline(job: "Job") -> str:
+    from floodprone.api.job_pb2 import Goal, JobState
+
+    state = JobState.Name(job.state).removeprefix("JOB_STATE_").lower()
+    goal = Goal.Name(job.goal).removeprefix("GOAL_").lower() if job.goal else ""
+    created = f"{job.create_time.ToDatetime():%Y-%m-%d %H:%M} UTC"
+    return f"{job.id}  {state:<9}  {goal:<6}  {created}  {_printable(job.title)}".rstrip()
+
+
+def _progress(job: "Job") -> list[str]:
+    lines = [f"{stage.stage}: {stage.run + stage.reused} of {stage.known} tasks" for stage in job.stages]
+    for search in job.searches:
+        planned = f" of {search.planned:,}" if search.HasField("planned") else ""
+        loss = f", best loss {search.loss:.5g}" if search.HasField("loss") else ""
+        lines.append(
+            f"{_printable(search.model)}, {search.tuner}: {search.evaluations:,}{planned} trials{loss}"
+        )
+    return lines + ([f"waiting for {job.waiting_for}"] if job.waiting_for else [])
+
+
+def _printable(text: str) -> str:
+    """Another user's words must not be able to drive this terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
