@@ -285,14 +285,18 @@ def test_the_whole_rhine_reaches_its_outlet(data):
     assert area_m2[21, 57] == pytest.approx(((direction != 255).sum(axis=1) * grid.cell_area_m2()).sum())
 
 
-def test_fort_worths_dem_gives_the_river_of_its_reference_directions(data):
+def test_fort_worths_dem_gives_the_rivers_of_its_reference_directions(data):
     grid, heights = open_raster(data / "hydro-pysheds" / "dem.tif", 128)
+    reference = open_raster(data / "hydro-pysheds" / "dir.asc", 128, "EPSG:4326")[1].astype(np.uint8)
+    expected = inline(accumulate(Raster.from_array(grid, reference)))[0].read()
 
-    filled, _, cells, _ = read(inline(route(Raster.from_array(grid, heights.astype(np.float32)))))
+    filled, direction, cells, _ = read(inline(route(Raster.from_array(grid, heights.astype(np.float32)))))
 
     np.testing.assert_array_equal(filled, pyflwdir.dem.fill_depressions(heights.astype(np.float32))[0])
-    print(cells.max(), np.unravel_index(cells.argmax(), cells.shape))
-    assert cells[30:50, -1].max() == pytest.approx(77_260, rel=0.05)
+    # The reference was routed on a larger DEM, so it knows which rivers flow in over the edge.
+    assert (direction == reference).mean() > 0.8
+    assert np.abs(np.subtract(divmod(cells.argmax(), grid.width), (39, 366))).max() <= 2
+    assert cells[112, 366] == pytest.approx(expected[112, 366], rel=0.01)
 
 
 def test_the_baltic_drains_the_same_at_any_tile_size(data):

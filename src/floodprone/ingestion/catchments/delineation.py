@@ -79,6 +79,11 @@ def merge_scraps(mouths: Mouths, downstream: IntArray, stream_m2: float) -> IntA
             own_m2[owner[reach]] += own_m2[reach]
     while (owner[owner] != owner).any():
         owner = owner[owner]
+    # A scrap at an outlet has nothing below it, so it takes in the largest reach above it.
+    for reach in rising[(inland & (owner == reaches))[rising]][::-1]:
+        if own_m2[below := owner[downstream[reach]]] < stream_m2 * SMALLEST_SHARE:
+            owner[owner == reach] = below
+            own_m2[below] += own_m2[reach]
     return np.unique(owner, return_inverse=True)[1].astype(np.int32)
 
 
@@ -88,7 +93,8 @@ def trace_tile(zones: IntArray, tile: Window) -> list[tuple[int, str]]:
     from affine import Affine
     from rasterio.features import shapes
 
-    patches = shapes(zones, zones != NO_ZONE, transform=Affine.translation(tile.column, tile.row))
+    # Rows count upwards, since GDAL takes an unflipped transform for a missing one.
+    patches = shapes(zones, zones != NO_ZONE, transform=Affine(1, 0, tile.column, 0, -1, -tile.row))
     return [(int(zone), shapely.geometry.shape(patch).wkb_hex) for patch, zone in patches]
 
 
@@ -100,7 +106,7 @@ def join_outlines(grid: Grid, traced: list[list[tuple[int, str]]]) -> list[str]:
     for tile in traced:
         for zone, patch in tile:
             patches[zone].append(patch)
-    corner, step = np.array([grid.west, grid.north]), np.array([grid.x_step, -grid.y_step])
+    corner, step = np.array([grid.west, grid.north]), np.array([grid.x_step, grid.y_step])
 
     def outline(zone: int) -> str:
         whole = shapely.union_all(shapely.make_valid(shapely.from_wkb(patches[zone])))

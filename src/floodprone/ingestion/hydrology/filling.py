@@ -11,8 +11,10 @@ Cordonnier, Bovy & Braun (2019), Earth Surface Dynamics 7, 549-562.
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from floodprone.arrays import Array, FloatArray, IntArray, kernel
 from floodprone.artefacts import Stored
@@ -23,6 +25,8 @@ from floodprone.ingestion.hydrology.trees import jump_to_roots
 
 # Enough to cut a road embankment or a forest canopy, and too little to cut a divide.
 BURN_DEPTH_M = 10.0
+# A bridge lowered only as far as its river is still a dam, so a river takes the lowest ground this near.
+_BRIDGE_CELLS = 2
 _MEMO_BITS = 14
 
 
@@ -50,11 +54,14 @@ class Passes:
 
 
 def read_surface(elevation: Raster, burn: Raster | None, window: Window) -> FloatArray:
-    """The surface to route over: lower by BURN_DEPTH_M where `burn` is positive."""
+    """The surface to route over. Where `burn` is positive it lies BURN_DEPTH_M under the nearby ground."""
     surface = elevation.read(window)
     if burn:
         rivers = burn.read(window)
-        surface[(rivers > 0) & (rivers != burn.nodata)] -= BURN_DEPTH_M
+        rows, columns = np.nonzero((rivers > 0) & (rivers != burn.nodata) & ~np.isnan(surface))
+        around = sliding_window_view(elevation.read(window.grown(_BRIDGE_CELLS)), window.shape)
+        lowest = reduce(np.fmin, (shifted[rows, columns] for line in around for shifted in line))
+        surface[rows, columns] = lowest - BURN_DEPTH_M
     return surface
 
 
