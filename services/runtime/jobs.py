@@ -6,6 +6,7 @@ import re
 import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from itertools import islice
 from threading import Condition
 from typing import Any, TypeVar
@@ -53,8 +54,9 @@ class Jobs:
     ) -> job_pb2.Job:
         """Accept any task's call as a job. A repeated `request_id` gives the job that it first made."""
         root, job_id = encode(call, self._store), new_job_id()
-        if request_id:
-            asked_id = self._requested(request_id, root, job_id)
+        request_key = request_id and f"requests/{hashlib.sha256(request_id.encode()).hexdigest()}.json"
+        if request_key:
+            asked_id = self._requested(request_key, root, job_id)
             if asked_id != job_id and self._store.stat(f"jobs/{asked_id}.json"):
                 return self.get(asked_id)
             job_id = asked_id
@@ -65,8 +67,11 @@ class Jobs:
             "title": title,
             "owner": owner,
             "labels": dict(labels or {}),
+            "request_key": request_key,
+            "created": time.time(),
+            "versions": code_versions(),
+            "root": root,
         }
-        record |= {"created": time.time(), "versions": code_versions(), "root": root}
         # The marker comes first, so that no crash leaves a job that nothing will ever run.
         records.write(self._store, f"open/{job_id}.json", {})
         if not records.write(self._store, f"jobs/{job_id}.json", record):
@@ -75,12 +80,11 @@ class Jobs:
         self._announce(job_id)
         return self._message(record, {})
 
-    def _requested(self, request_id: str, root: Json, job_id: str) -> str:
-        key = f"requests/{hashlib.sha256(request_id.encode()).hexdigest()}.json"
+    def _requested(self, key: str, root: Json, job_id: str) -> str:
         request: Record = {"id": job_id, "call": hashlib.sha256(dumps(root)).hexdigest()}
-        first = (
-            request if records.write(self._store, key, request) else records.read(self._store, key) or request
-        )
+        if records.write(self._store, key, request):
+            return job_id
+        first = records.read(self._store, key) or request
         if first["call"] != request["call"]:
             raise Conflict(f"that request_id was used for a different job, {first['id']}. Use a new one.")
         return str(first["id"])
@@ -109,8 +113,21 @@ class Jobs:
     def has_ended(self, job_id: str) -> bool:
         return self._store.stat(f"ends/{job_id}.json") is not None
 
+    def ids(self) -> Iterator[str]:
+        """Every job, the newest first."""
+        return self._ids_in("jobs/")
+
     def open_ids(self) -> list[str]:
-        return [entry.key[len("open/") : -len(".json")] for entry in self._store.entries("open/")]
+        return list(self._ids_in("open/"))
+
+    def _ids_in(self, folder: str) -> Iterator[str]:
+        return (entry.key.removeprefix(folder).removesuffix(".json") for entry in self._store.entries(folder))
+
+    def remove(self, job_id: str) -> None:
+        """Delete an ended job's records. Its ending goes last, or it would seem to be running."""
+        request_key = (records.read(self._store, f"jobs/{job_id}.json") or {}).get("request_key")
+        for key in filter(None, (request_key, f"jobs/{job_id}.json", f"ends/{job_id}.json")):
+            self._store.delete(key)
 
     def get(self, job_id: str, outputs: bool = True) -> job_pb2.Job:
         record = self.record(job_id)
@@ -120,9 +137,11 @@ class Jobs:
         """The jobs created before the one named `after`, and the `after` of the next page, if any."""
         if after and not JOB_ID.fullmatch(after):
             raise InputError("page_token is not one that ListJobs gave. Leave it empty to start again.")
-        every_id = (entry.key[len("jobs/") : -len(".json")] for entry in self._store.entries("jobs/"))
-        ids = list(islice((job_id for job_id in every_id if job_id > after), size + 1))
-        return [self.get(job_id, outputs=False) for job_id in ids[:size]], ids[-2] if len(ids) > size else ""
+        ids, jobs = list(islice((job_id for job_id in self.ids() if job_id > after), size + 1)), []
+        for job_id in ids[:size]:
+            with suppress(NotFound):  # Retention removed it just now.
+                jobs.append(self.get(job_id, outputs=False))
+        return jobs, ids[-2] if len(ids) > size else ""
 
     def watch(self, job_id: str, active: Callable[[], bool] = lambda: True) -> Iterator[job_pb2.Job]:
         """The job now and after each change, until it ends or `active` turns false."""

@@ -62,6 +62,11 @@ class Settings(BaseSettings):
     long_task_seconds: Seconds = 72 * 3600
     task_memory: ByteSize = Field(default_factory=lambda: ByteSize(0.9 * machine_memory()))
 
+    retention: bool = True
+    cache_days: float = Field(7, ge=0)
+    keep_days: float | None = Field(None, ge=0)
+    retention_wait_seconds: Seconds = 3600
+
     max_upload: ByteSize = ByteSize(5 * 10**9)
     max_open_jobs: Count = 1000
     max_points: Count = 100_000

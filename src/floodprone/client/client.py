@@ -129,12 +129,7 @@ class Client:
     def jobs(self, page_size: int = 50) -> Iterator[Job]:
         """Every job, the newest first, without its files and summary."""
         request = gateway_pb2.ListJobsRequest(page_size=page_size)
-        while True:
-            page = self.connection.call(self._gateway.ListJobs, request)
-            yield from page.jobs
-            if not page.next_page_token:
-                return
-            request.page_token = page.next_page_token
+        return self.connection.pages(self._gateway.ListJobs, request, "jobs")
 
     def watch(self, job_id: str) -> Iterator[Job]:
         """The job now and after each change, until it ends."""

@@ -101,6 +101,15 @@ class Connection:
 
         return next(self._retried(once))
 
+    def pages(self, method: Any, request: Any, field: str) -> Iterator[Any]:
+        """The items in `field` of every page of a list."""
+        while True:
+            page = self.call(method, request)
+            yield from getattr(page, field)
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
     def stream(self, method: Any, request: Callable[[], Any]) -> Iterator[Any]:
         """A stub's stream, opened again with a new `request()` whenever it breaks."""
 
