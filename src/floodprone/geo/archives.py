@@ -15,7 +15,21 @@ from floodprone.geo.files import folder_members, sidecars
 
 # In order of preference: a shapefile is not ambiguous for having a table of notes beside it.
 _OPENABLE = (
-    (".shp", ".gpkg", ".geojson", ".kml", ".fgb", ".tif", ".tiff", ".img", ".asc", ".hgt", ".nc", ".bil", ".flt"),
+    (
+        ".shp",
+        ".gpkg",
+        ".geojson",
+        ".kml",
+        ".fgb",
+        ".tif",
+        ".tiff",
+        ".img",
+        ".asc",
+        ".hgt",
+        ".nc",
+        ".bil",
+        ".flt",
+    ),
     (".csv", ".tsv", ".xlsx"),
     (".json", ".txt"),
 )

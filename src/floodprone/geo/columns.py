@@ -15,7 +15,22 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 MISSING = frozenset(
-    {"", "na", "n/a", "n.a.", "nan", "nat", "null", "<null>", "<na>", "none", "nd", "n.d.", "nodata", "no data"}
+    {
+        "",
+        "na",
+        "n/a",
+        "n.a.",
+        "nan",
+        "nat",
+        "null",
+        "<null>",
+        "<na>",
+        "none",
+        "nd",
+        "n.d.",
+        "nodata",
+        "no data",
+    }
     | {"missing", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "?", "\\n"}
     | {"#n/a", "#value!", "#div/0!", "#num!", "#ref!", "#null!"}
 )
@@ -40,7 +55,11 @@ def find_column(table: "DataFrame", name: str) -> str:
     """The column that the recipe calls `name`."""
     squeezed = plain(name).replace(" ", "")
     found = [name] if name in table else [c for c in table.columns if plain(c).replace(" ", "") == squeezed]
-    if len(found) == 1 and name not in table.attrs.get("repeated", ()) and found[0] not in table.attrs.get("repeated", ()):
+    if (
+        len(found) == 1
+        and name not in table.attrs.get("repeated", ())
+        and found[0] not in table.attrs.get("repeated", ())
+    ):
         return str(found[0])
     cause = f"more than one column is called '{name}'" if found else f"it has no column '{name}'"
     raise InputError(
@@ -69,4 +88,6 @@ def texts(table: "DataFrame", column: str) -> list[str]:
 
 def bad_cell(table: "DataFrame", column: str, position: int, cause: str) -> InputError:
     value = as_text(table[column].iloc[position])[:60]
-    return InputError(f"{table_name(table)}: row {table.index[position]}, column '{column}': '{value}' {cause}")
+    return InputError(
+        f"{table_name(table)}: row {table.index[position]}, column '{column}': '{value}' {cause}"
+    )

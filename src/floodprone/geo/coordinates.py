@@ -8,7 +8,16 @@ import numpy as np
 
 from floodprone.arrays import Array, FloatArray
 from floodprone.errors import InputError
-from floodprone.geo.columns import MISSING, bad_cell, columns_like, find_column, listed, plain, table_name, texts
+from floodprone.geo.columns import (
+    MISSING,
+    bad_cell,
+    columns_like,
+    find_column,
+    listed,
+    plain,
+    table_name,
+    texts,
+)
 from floodprone.geo.numbers import SIGNS, numbers, readings
 from floodprone.recipe.inputs import Source
 
@@ -26,9 +35,7 @@ _PAIRS = (
     (r"e", r"n", False),
 )
 _GEOMETRY = r"wkt|(the )?geom(etry)?( wkt)?|wkt geom|shape|geo"
-_ONE_COLUMN = (
-    rf"(({_LAT})|({_LON})|x|y) ?({_LAT}|{_LON}|x|y)( .*)?|(geo ?|gps )?(coord(inate)?s?|location|position|point)|gps"
-)
+_ONE_COLUMN = rf"(({_LAT})|({_LON})|x|y) ?({_LAT}|{_LON}|x|y)( .*)?|(geo ?|gps )?(coord(inate)?s?|location|position|point)|gps"
 _NUMBER = r"\d+(?:[.,]\d+)?"
 _ANGLE = re.compile(
     rf"(?i)(?P<before>[NSEW])?\s*(?P<sign>[+-])?\s*(?P<d>{_NUMBER})"
@@ -57,7 +64,9 @@ def find_positions(source: Source, table: "DataFrame") -> Positions | None:
         return _from_two(table, *named, degrees=bool(re.search(rf"\b({_LAT}|{_LON})\b", plain(named[1]))))
     for loose in (False, True):
         pairs = [pair for pair in _PAIRS if not loose or pair[0] != "e"]
-        for east, north, degrees in pairs if not source.crs or _stated_degrees(source, table) else pairs[1:] + pairs[:1]:
+        for east, north, degrees in (
+            pairs if not source.crs or _stated_degrees(source, table) else pairs[1:] + pairs[:1]
+        ):
             if found := _named_pair(table, east, north, loose):
                 return _from_two(table, *found, degrees=degrees)
         for column in table.columns if loose else columns_like(table, f"{_GEOMETRY}|{_ONE_COLUMN}"):
@@ -115,7 +124,11 @@ def _angle(text: str) -> tuple[float, str] | None:
         return None
     degrees, minutes, seconds = (float((match[part] or "0").replace(",", ".")) for part in "dms")
     letter = (match["before"] or match["after"] or " ")[0].upper().strip()
-    if max(minutes, seconds) > 60 or (match["m"] and degrees % 1) or (match["sign"] == "-" and letter in ("N", "E")):
+    if (
+        max(minutes, seconds) > 60
+        or (match["m"] and degrees % 1)
+        or (match["sign"] == "-" and letter in ("N", "E"))
+    ):
         return None
     negative = match["sign"] == "-" or letter in ("S", "W")
     return (degrees + minutes / 60 + seconds / 3600) * (-1 if negative else 1), letter
@@ -147,10 +160,15 @@ def _axis(table: "DataFrame", column: str, degrees: bool) -> tuple[FloatArray, s
 def _from_two(table: "DataFrame", east: str, north: str, degrees: bool) -> Positions:
     if degrees and _is_projected(table, north):
         degrees = False
-    (x, x_letters, x_angles), (y, y_letters, y_angles) = _axis(table, east, degrees), _axis(table, north, degrees)
+    (x, x_letters, x_angles), (y, y_letters, y_angles) = (
+        _axis(table, east, degrees),
+        _axis(table, north, degrees),
+    )
     if x_letters & {"N", "S"} and y_letters & {"E", "W"}:
         if x_letters & {"E", "W"} or y_letters & {"N", "S"}:
-            raise InputError(f"{table_name(table)}: '{east}' and '{north}' each mix N/S with E/W. Correct them.")
+            raise InputError(
+                f"{table_name(table)}: '{east}' and '{north}' each mix N/S with E/W. Correct them."
+            )
         x, y = y, x
     for column in columns_like(table, r"(lat |lon |long )?(hemisphere|ns|n s|ew|e w|ref|dir)"):
         letters = np.array([cell.upper()[:1] for cell in texts(table, column)])
@@ -161,7 +179,9 @@ def _from_two(table: "DataFrame", east: str, north: str, degrees: bool) -> Posit
 
 def _is_projected(table: "DataFrame", column: str) -> bool:
     """People also call their eastings and northings 'lon' and 'lat'."""
-    found = [min(map(abs, ways.values())) for cell in texts(table.iloc[:50], column) if (ways := readings(cell))]
+    found = [
+        min(map(abs, ways.values())) for cell in texts(table.iloc[:50], column) if (ways := readings(cell))
+    ]
     return sum(value > 360 and value != 9999 for value in found) > len(found) / 2
 
 
@@ -172,7 +192,9 @@ def _points(x: FloatArray, y: FloatArray) -> Array:
 
 
 def _is_wkt(cell: str) -> bool:
-    return bool(re.match(r"(?i)(srid=\d+;)?\s*((multi)?(point|linestring|polygon)|geometrycollection)[\s(zm]", cell))
+    return bool(
+        re.match(r"(?i)(srid=\d+;)?\s*((multi)?(point|linestring|polygon)|geometrycollection)[\s(zm]", cell)
+    )
 
 
 def _split_pair(cell: str) -> list[tuple[float, str]] | None:
@@ -188,10 +210,14 @@ def _from_one(table: "DataFrame", column: str) -> Positions:
     if any(map(_is_wkt, cells[:200])):
         return _from_wkt(table, column, cells)
     values = np.full((len(cells), 2), np.nan)
-    east_first = bool(re.match(rf"({_LON}|x|east)", plain(column)) and not plain(column).startswith("location"))
+    east_first = bool(
+        re.match(rf"({_LON}|x|east)", plain(column)) and not plain(column).startswith("location")
+    )
     for position, cell in enumerate(cells):
         if cell and (pair := _split_pair(cell)) is None:
-            raise bad_cell(table, column, position, "is not a pair of coordinates. Write it as in 53.96, -1.08.")
+            raise bad_cell(
+                table, column, position, "is not a pair of coordinates. Write it as in 53.96, -1.08."
+            )
         if cell and pair:
             (first, letter), (second, _) = pair
             # Without a letter or a name to go by, degrees come latitude first and metres easting first.
@@ -205,7 +231,9 @@ def _from_wkt(table: "DataFrame", column: str, cells: list[str]) -> Positions:
 
     codes = {match[1] for cell in cells if (match := re.match(r"(?i)srid=(\d+);", cell))}
     if len(codes) > 1:
-        raise InputError(f"{table_name(table)}: its rows have different SRIDs ({listed(sorted(codes))}). Use one.")
+        raise InputError(
+            f"{table_name(table)}: its rows have different SRIDs ({listed(sorted(codes))}). Use one."
+        )
     geometries = shapely.from_wkt([cell.rpartition(";")[2] or None for cell in cells], on_invalid="fix")
     for position, cell in enumerate(cells):
         if cell and geometries[position] is None:

@@ -75,7 +75,11 @@ def _day_first(table: "DataFrame", column: str, cells: list[str], distinct: list
         raise bad_cell(table, column, cells.index(cell), cause)
     if not (stated or only_day or only_month):
         # Nobody writes the month first between full stops.
-        for cell in (cell for cell, (first, second, mark) in parts.items() if first != second and mark != "."):
-            cause = "is ambiguous: day or month may come first. State `date_order: day-first` or `month-first`."
+        for cell in (
+            cell for cell, (first, second, mark) in parts.items() if first != second and mark != "."
+        ):
+            cause = (
+                "is ambiguous: day or month may come first. State `date_order: day-first` or `month-first`."
+            )
             raise bad_cell(table, column, cells.index(cell), cause)
     return day_first

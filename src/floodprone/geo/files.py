@@ -45,7 +45,9 @@ def gather(path: Path, name: str) -> Input:
     try:
         return _gather(path.absolute(), name)
     except OSError as error:
-        raise InputError(f"{name}: cannot be read ({error.strerror}). Check the path and its rights.") from None
+        raise InputError(
+            f"{name}: cannot be read ({error.strerror}). Check the path and its rights."
+        ) from None
 
 
 def _gather(path: Path, name: str) -> Input:

@@ -62,7 +62,9 @@ _SIGNATURES = {
     _TEXT_START + rb"\{": GEOJSON,
     _TEXT_START + rb"(?:<[?!].*?>\s*)*<(?:\w+:)?kml\b": KML,
 }
-_BY_SUFFIX = {".geojson": GEOJSON, ".kml": KML} | dict.fromkeys((".csv", ".tsv", ".txt", ".dat", ".tab"), TEXT_TABLE)
+_BY_SUFFIX = {".geojson": GEOJSON, ".kml": KML} | dict.fromkeys(
+    (".csv", ".tsv", ".txt", ".dat", ".tab"), TEXT_TABLE
+)
 _SUPPORTED = (
     "GeoTIFF, Esri ASCII or binary grid, ERDAS Imagine, NetCDF, SRTM .hgt, GeoPackage, Shapefile, GeoJSON, "
     "KML, file geodatabase, FlatGeobuf, CSV or XLSX"

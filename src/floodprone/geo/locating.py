@@ -26,7 +26,9 @@ class Claim:
     in_degrees: bool
 
 
-def locate(geometries: Array, claim: Claim, grid: Grid | None, overlap: bool) -> tuple[Array, str | None, list[Note]]:
+def locate(
+    geometries: Array, claim: Claim, grid: Grid | None, overlap: bool
+) -> tuple[Array, str | None, list[Note]]:
     """The geometries in the grid's CRS, or without a grid in their own; that CRS; and what was assumed."""
     import shapely
 
@@ -118,7 +120,9 @@ def _on_a_grid(claim: Claim, boxes: FloatArray, grid: Grid, overlap: bool) -> tu
     wkt = candidates[-1] if crs.within_degrees(span) else candidates[0]
     if not overlap and claim.crs and (crs.within_degrees(span) or not crs.is_geographic(wkt)):
         return wkt, False
-    there = "" if crs.same_crs(wkt, grid.crs) else f", which there is {crs.extent_text(_footprint(grid, wkt, 0))}"
+    there = (
+        "" if crs.same_crs(wkt, grid.crs) else f", which there is {crs.extent_text(_footprint(grid, wkt, 0))}"
+    )
     raise InputError(
         f"{claim.name}: all {len(boxes):,} features fall outside the DEM. They span {crs.extent_text(span)}, read "
         f"as {crs.crs_name(wkt)}. The DEM spans {crs.extent_text(grid.bounds)} in {crs.crs_name(grid.crs)}{there}. "

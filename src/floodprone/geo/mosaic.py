@@ -31,7 +31,9 @@ def window_around(name: str, part: Grid, lattice: Grid) -> Window:
     """The cells of `lattice`, continued beyond its edges, that `part` lies on."""
     x, y = outline(part, lattice.crs)
     if not np.isfinite(x + y).all():
-        raise InputError(f"{name}: it lies outside what {crs.crs_name(lattice.crs)} can map. Check both CRSs.")
+        raise InputError(
+            f"{name}: it lies outside what {crs.crs_name(lattice.crs)} can map. Check both CRSs."
+        )
     if crs.is_geographic(lattice.crs):
         x = x - 360 * round((x.mean() - sum(lattice.bounds[::2]) / 2) / 360)
     rows, columns = (lattice.north - y) / lattice.y_step, (x - lattice.west) / lattice.x_step
@@ -62,7 +64,9 @@ def regridded(name: str, grid: Grid, settings: GridSettings) -> Grid:
     """The grid that covers the same land in the CRS asked for, with cells of that size on the ground."""
     wkt = crs.parse_crs(settings.crs, "grid") if settings.crs else grid.crs
     if crs.is_local(grid.crs) and settings.crs:
-        raise InputError(f"{name}: it has no CRS, so it cannot be moved to that of `grid:`. State its `crs:`.")
+        raise InputError(
+            f"{name}: it has no CRS, so it cannot be moved to that of `grid:`. State its `crs:`."
+        )
     moved = not crs.same_crs(grid.crs, wkt)
     if not moved and settings.cell_size is None:
         return grid

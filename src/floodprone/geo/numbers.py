@@ -80,11 +80,15 @@ def _parse(table: "DataFrame", column: str, cells: list[str]) -> FloatArray:
     found = {cell: readings(cell) for cell in dict.fromkeys(cells) if not _is_missing(cell)}
     shown = {next(iter(ways)) for ways in found.values() if len(ways) == 1}
     commas = any("," in cell for cell in found)
-    mark = stated or (next(iter(shown)) if len(shown) == 1 else None if shown else usual or (None if commas else "."))
+    mark = stated or (
+        next(iter(shown)) if len(shown) == 1 else None if shown else usual or (None if commas else ".")
+    )
     values = {}
     for cell, ways in found.items():
         if not ways:
-            raise bad_cell(table, column, cells.index(cell), "is not a number. Correct it, or leave it empty.")
+            raise bad_cell(
+                table, column, cells.index(cell), "is not a number. Correct it, or leave it empty."
+            )
         if mark not in ways and len(set(ways.values())) > 1:
             cause = (
                 f"is ambiguous: it may be {ways['.']:g} or {ways[',']:g}. State the file's decimal mark, "

@@ -73,7 +73,9 @@ def place(source: Grid, target: Grid, rotation: "Affine | None" = None) -> Place
     to_cells = ~(rotation or source.transform)
 
     def exact(rows: Array, columns: Array) -> FloatArray:
-        x, y = np.meshgrid(target.west + (columns + 0.5) * target.x_step, target.north - (rows + 0.5) * target.y_step)
+        x, y = np.meshgrid(
+            target.west + (columns + 0.5) * target.x_step, target.north - (rows + 0.5) * target.y_step
+        )
         x, y = transform(x, y, target.crs, source.crs)
         if is_geographic(source.crs):
             x = near_longitude(x, meridian)
@@ -82,17 +84,23 @@ def place(source: Grid, target: Grid, rotation: "Affine | None" = None) -> Place
         return np.where(np.isfinite(found), found, np.nan)
 
     # Longitudes are written about the target's middle, so that they do not jump inside it.
-    centre = transform(np.array(_middle(target)), np.array(sum(target.bounds[1::2]) / 2), target.crs, source.crs)
+    centre = transform(
+        np.array(_middle(target)), np.array(sum(target.bounds[1::2]) / 2), target.crs, source.crs
+    )
     meridian = float(near_longitude(np.nan_to_num(centre[0], posinf=0), _middle(source)))
     middle = exact(target.height // 2 + np.arange(2), target.width // 2 + np.arange(2))
-    reach = np.nan_to_num(np.hypot(middle[:, 1, 0] - middle[:, 0, 0], middle[:, 0, 1] - middle[:, 0, 0]), nan=1)
+    reach = np.nan_to_num(
+        np.hypot(middle[:, 1, 0] - middle[:, 0, 0], middle[:, 0, 1] - middle[:, 0, 0]), nan=1
+    )
     # A long step would make the source window under a few coarse cells very large.
     step = int(np.clip(2 ** (9 - math.ceil(math.log2(max(reach.max(), 1)))), 1, 128))
     while True:
         rows, columns = (np.arange((side - 1) // step + 2) * step for side in target.shape)
         nodes = exact(rows, columns)
         # Midway along an edge, since the errors across and down can cancel at the centre.
-        across = exact(rows[::4], columns[:-1:4] + step / 2) - (nodes[:, ::4, :-1:4] + nodes[:, ::4, 1::4]) / 2
+        across = (
+            exact(rows[::4], columns[:-1:4] + step / 2) - (nodes[:, ::4, :-1:4] + nodes[:, ::4, 1::4]) / 2
+        )
         down = exact(rows[:-1:4] + step / 2, columns[::4]) - (nodes[:, :-1:4, ::4] + nodes[:, 1::4, ::4]) / 2
         error = max(np.abs(np.nan_to_num(part)).max() for part in (across, down)) / max(reach.min(), 1)
         whole = np.isfinite(nodes).all() or step <= 8

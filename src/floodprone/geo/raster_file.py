@@ -169,7 +169,11 @@ class RasterFile:
         if len(found) == 1:
             return found[0]
         listed = ", ".join(f"{n} {names[n - 1]}".strip() for n in data[:15]) + ", ..." * (len(data) > 15)
-        cause = "nothing says which to read" if found == data else f"{len(found) or 'none'} of them match '{wanted}'"
+        cause = (
+            "nothing says which to read"
+            if found == data
+            else f"{len(found) or 'none'} of them match '{wanted}'"
+        )
         raise InputError(
             f"{self.name}: it has {len(data)} bands ({listed}), and {cause}. "
             f"Choose one by number or name, as in {{path: {self.name}, band: {data[-1]}}}."
@@ -244,16 +248,23 @@ class RasterFile:
         which = f", band {band} of {self.count}" if self.count > 1 else ""
         variable = f", variable {self.tags['NETCDF_VARNAME']}" if "NETCDF_VARNAME" in self.tags else ""
         codes = [f"{code:g}" for code in dict.fromkeys((self.nodata, self.source.nodata)) if code is not None]
-        marks = ["nodata " + " and ".join(codes)] * bool(codes) + ["a mask"] * (self._masked or bool(self._alpha))
+        marks = ["nodata " + " and ".join(codes)] * bool(codes) + ["a mask"] * (
+            self._masked or bool(self._alpha)
+        )
         scale, offset = self.scales[band - 1], self.offsets[band - 1]
         text = (
             f"{self.format.title}{variable}{which}: {grid.height:,} rows x {grid.width:,} columns of "
             f"{grid.x_step:.6g} x {grid.y_step:.6g}, {self.dtype}, in {crs_name(grid.crs)}, with "
             f"{' and '.join(marks) or 'no nodata value'}"
-            + f"; values are multiplied by {scale:g} and {offset:g} is added" * ((scale, offset) != (1, 0))
+            + f"; values are multiplied by {scale:g} and {offset:g} is added"
+            * ((scale, offset) != (1, 0))
         )
         voids = [
-            Note(name, "warning", f"{count:,} cells hold {label}, not declared as nodata; they are read as nodata.")
+            Note(
+                name,
+                "warning",
+                f"{count:,} cells hold {label}, not declared as nodata; they are read as nodata.",
+            )
             for label, count in sorted(self.voids_met.items())
         ]
         return [Note(name, "read", f"{text}."), *self.notes, *voids]

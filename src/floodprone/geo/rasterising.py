@@ -38,11 +38,15 @@ class Shapes:
         self._trace_polygons(parts[dimensions == 2], owners[dimensions == 2])
         lines = shapely.clip_by_rect(parts[dimensions == 1], *grid.part(grid.whole.grown(1)).bounds)
         lines = shapely.segmentize(lines, 0.7 * min(grid.x_step, grid.y_step))
-        xy, index = shapely.get_coordinates(np.concatenate([parts[dimensions == 0], lines]), return_index=True)
+        xy, index = shapely.get_coordinates(
+            np.concatenate([parts[dimensions == 0], lines]), return_index=True
+        )
         cells, inside = grid.locate(xy[:, 0], xy[:, 1])
         order = np.argsort(cells[inside], kind="stable")
         self._cells = cells[inside][order]
-        self._cell_owners = np.concatenate([owners[dimensions == 0], owners[dimensions == 1]])[index[inside][order]]
+        self._cell_owners = np.concatenate([owners[dimensions == 0], owners[dimensions == 1]])[
+            index[inside][order]
+        ]
 
     def _in_cells(self, x: FloatArray, y: FloatArray) -> tuple[FloatArray, FloatArray]:
         rows, columns = (self.grid.north - y) / self.grid.y_step, (x - self.grid.west) / self.grid.x_step
@@ -53,7 +57,9 @@ class Shapes:
 
         rings, polygon_of = shapely.get_rings(polygons, return_index=True)
         self._rows, self._columns = self._in_cells(*shapely.get_coordinates(rings).T)
-        self._ring_starts = np.concatenate([[0], np.cumsum(shapely.get_num_coordinates(rings), dtype=np.int64)])
+        self._ring_starts = np.concatenate(
+            [[0], np.cumsum(shapely.get_num_coordinates(rings), dtype=np.int64)]
+        )
         self._first_rings = np.searchsorted(polygon_of, np.arange(len(polygons) + 1))
         west, south, east, north = shapely.bounds(polygons).T
         (top, left), (bottom, right) = self._in_cells(west, north), self._in_cells(east, south)
@@ -70,7 +76,9 @@ class Shapes:
 
             rings = self._rows, self._columns, self._ring_starts, self._first_rings, self._boxes
             fill_polygons(*rings, np.flatnonzero(near), self._polygon_owners, window.row, window.column, out)
-        band = slice(*np.searchsorted(self._cells, [rows.start * self.grid.width, rows.stop * self.grid.width]))
+        band = slice(
+            *np.searchsorted(self._cells, [rows.start * self.grid.width, rows.stop * self.grid.width])
+        )
         row, column = np.divmod(self._cells[band], self.grid.width)
         here = (column >= columns.start) & (column < columns.stop)
         cells = row[here] - window.row, column[here] - window.column

@@ -39,13 +39,19 @@ def read_aligned(
 ) -> tuple[Raster, list[Note]]:
     """Float32 on `grid`, with NaN for nodata. `convert` changes the file's values before resampling."""
     with open_raster(source, input) as file:
-        band = file.band()
-        settle_crs(file, grid)
-        raster = read_onto(file, band, grid, categorical, convert)
-        notes = file.account(band)
+        return read_band(file, grid, categorical, convert)
+
+
+def read_band(
+    file: RasterFile, grid: Grid, categorical: bool, convert: Convert | None = None
+) -> tuple[Raster, list[Note]]:
+    """`read_aligned`, for a file that is already open."""
+    band = file.band()
+    settle_crs(file, grid)
+    raster = read_onto(file, band, grid, categorical, convert)
     if all(np.isnan(np.fmax.reduce(tile, axis=None)) for _, tile in raster.each_tile()):
         raise no_overlap(file, grid)
-    return raster, notes
+    return raster, file.account(band)
 
 
 def no_overlap(file: RasterFile, grid: Grid) -> InputError:
@@ -132,7 +138,9 @@ def read_onto(
     if 0 in window.shape:
         raise no_overlap(file, grid)
     how = "by majority" if categorical else "bilinearly"
-    moved = "turned north-up" if file.rotation else "resampled" if same_crs(own.crs, grid.crs) else "reprojected"
+    moved = (
+        "turned north-up" if file.rotation else "resampled" if same_crs(own.crs, grid.crs) else "reprojected"
+    )
     file.notes.append(Note(file.name, "read", f"It was {moved} {how} onto the map's grid."))
     native = _decode(file, band, window, replace(own.part(window), tile=TILE_CELLS), convert, None)
     return resample(native, placement.within(window), grid, categorical, shelf)

@@ -24,11 +24,15 @@ def fill_polygons(
         west, east = max(boxes[polygon, 2] - left, 0), min(boxes[polygon, 3] - left, width)
         for ring in range(first_rings[polygon], first_rings[polygon + 1]):
             for vertex in range(ring_starts[ring], ring_starts[ring + 1] - 1):
-                upper, lower = (vertex, vertex + 1) if rows[vertex] < rows[vertex + 1] else (vertex + 1, vertex)
+                upper, lower = (
+                    (vertex, vertex + 1) if rows[vertex] < rows[vertex + 1] else (vertex + 1, vertex)
+                )
                 first = max(math.ceil(rows[upper] - 0.5) - top, north)
                 for row in range(first, min(math.ceil(rows[lower] - 0.5) - top, south)):
                     along = (row + top + 0.5 - rows[upper]) / (rows[lower] - rows[upper])
-                    column = math.floor(columns[upper] + along * (columns[lower] - columns[upper]) + 0.5) - left
+                    column = (
+                        math.floor(columns[upper] + along * (columns[lower] - columns[upper]) + 0.5) - left
+                    )
                     crossed[row, min(max(column, west), east)] ^= True
         for row in range(north, south):
             inside = False

@@ -49,7 +49,9 @@ def table_of(source: Source, file: Staged) -> "DataFrame":
     header = _header_row(rows)
     if header is None:
         cause = "no row names its columns" if len(rows) > 1 else "it has no rows of data"
-        raise InputError(f"{file.name}: {cause}. A table needs a header, such as lat,lon, with its rows below.")
+        raise InputError(
+            f"{file.name}: {cause}. A table needs a header, such as lat,lon, with its rows below."
+        )
     names = rows[header]
     body, notes = _body(file.name, rows, header)
     width = max(len(names), *map(len, body.values()))
@@ -96,7 +98,9 @@ def decode_text(file: Staged, encoding: str | None) -> tuple[str, str]:
 
     limits.require_at_most(file.name, file.path.stat().st_size, limits.MAX_TEXT_BYTES, "bytes", "Split it.")
     choices = [encoding] if encoding else _ENCODINGS
-    match = from_bytes(file.path.read_bytes(), threshold=10, cp_isolation=choices, enable_fallback=False).best()
+    match = from_bytes(
+        file.path.read_bytes(), threshold=10, cp_isolation=choices, enable_fallback=False
+    ).best()
     if match is None or "\0" in str(match):
         raise InputError(
             f"{file.name}: it is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
@@ -116,8 +120,16 @@ def _text_rows(source: Source, file: Staged) -> tuple[Rows, str]:
         below = [cells for number, cells in sample.items() if header and number > header]
         # The wrong separator may split the data, as a comma splits 1,5, but it leaves the header whole.
         if header and len(sample[header]) > 1 and sum(len(cells) > 1 for cells in below) >= len(below) / 2:
-            data = next((number for number in sample if number > header and _holds_data(sample[number])), None)
-            ranks[separator] = (separator == " ", data is None, len(below[0]) < 2, -len(sample[header]), order)
+            data = next(
+                (number for number in sample if number > header and _holds_data(sample[number])), None
+            )
+            ranks[separator] = (
+                separator == " ",
+                data is None,
+                len(below[0]) < 2,
+                -len(sample[header]),
+                order,
+            )
     separator = min(ranks, key=ranks.__getitem__, default=stated[1] if stated else ",")
     how = f"CSV in {encoding}, separated by {_SEPARATORS.get(separator, separator)}"
     return _split(file.name, text, separator, None), how
@@ -125,7 +137,9 @@ def _text_rows(source: Source, file: Staged) -> tuple[Rows, str]:
 
 def _split(name: str, text: str, separator: str, most: int | None) -> Rows:
     lines = io.StringIO(text, newline=None)
-    reader = csv.reader(map(str.strip, lines) if separator == " " else lines, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(
+        map(str.strip, lines) if separator == " " else lines, delimiter=separator, skipinitialspace=True
+    )
     rows: Rows = {}
     start, count = 1, 0
     for cells in islice(reader, most):
@@ -142,7 +156,9 @@ def _split(name: str, text: str, separator: str, most: int | None) -> Rows:
 def _swallowed(cells: list[str], separator: str, rows: Rows) -> bool:
     width = len(next(reversed(rows.values()), ()))
     inner = [line.split(separator) for cell in cells for line in cell.split("\n")[1:] if "((" not in cell]
-    return width > 1 and any(len(line) >= width and sum(bool(readings(c.strip())) for c in line) > 1 for line in inner)
+    return width > 1 and any(
+        len(line) >= width and sum(bool(readings(c.strip())) for c in line) > 1 for line in inner
+    )
 
 
 def _sheet_rows(file: Staged) -> tuple[Rows, str]:
@@ -151,16 +167,24 @@ def _sheet_rows(file: Staged) -> tuple[Rows, str]:
     from openpyxl import load_workbook
 
     size = sum(member.file_size for member in archives.list_members(file.name, file.path).values())
-    limits.require_at_most(file.name, size, 2 * limits.MAX_TEXT_BYTES, "bytes once unpacked", "Save it as CSV.")
+    limits.require_at_most(
+        file.name, size, 2 * limits.MAX_TEXT_BYTES, "bytes once unpacked", "Save it as CSV."
+    )
     try:
         with file.path.open("rb") as stream:
             book = load_workbook(stream, read_only=True, data_only=True, keep_links=False)
             named = [sheet for sheet in book.worksheets if plain(sheet.title) == plain(file.layer)]
             visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            sheets = {sheet.title: _cells_of(file.name, sheet) for sheet in (named if file.layer else visible)}
+            sheets = {
+                sheet.title: _cells_of(file.name, sheet) for sheet in (named if file.layer else visible)
+            }
     except (zipfile.BadZipFile, ParseError, KeyError, ValueError, TypeError, OSError, EOFError) as error:
         raise file.unreadable(error) from None
-    tables = [title for title, rows in sheets.items() if sum(map(_holds_data, rows.values())) > 1 and _header_row(rows)]
+    tables = [
+        title
+        for title, rows in sheets.items()
+        if sum(map(_holds_data, rows.values())) > 1 and _header_row(rows)
+    ]
     tables = tables or [title for title, rows in sheets.items() if rows][:1] or list(sheets)[:1]
     if len(tables) != 1:
         cause = f"none is '{file.layer}'" if file.layer else "more than one holds a table"
@@ -208,7 +232,9 @@ def _header_row(rows: Rows) -> int | None:
     full = [number for number, cells in top.items() if _filled(cells) >= max(0.6 * usual, min(usual, 2))]
     full = [number for number in full[:-1] if not top[number][0].endswith(":")]
     worded = [number for number in full if not any(map(_is_value, top[number]))]
-    first_data = next((number for number in full if number not in worded and _filled(top[number]) >= usual), None)
+    first_data = next(
+        (number for number in full if number not in worded and _filled(top[number]) >= usual), None
+    )
     above = [number for number in worded if first_data is None or number < first_data]
     if above:
         # In a table of nothing but words, the rows below the first are data.
@@ -217,7 +243,17 @@ def _header_row(rows: Rows) -> int | None:
     cells = top[first_data] if first_data else []
     numbered = cells and not _DATA.match(cells[0]) and all(re.fullmatch(r"[^.,]*", cell) for cell in cells)
     labelled = numbered and all(_DATA.match(row[0]) for row in lower[:3])
-    return first_data if labelled or (numbered and sum(not _is_value(c) for c in cells) > 1 and len(set(cells)) == len(cells) and _years(cells)) else None
+    return (
+        first_data
+        if labelled
+        or (
+            numbered
+            and sum(not _is_value(c) for c in cells) > 1
+            and len(set(cells)) == len(cells)
+            and _years(cells)
+        )
+        else None
+    )
 
 
 def _years(cells: list[str]) -> bool:
@@ -226,7 +262,13 @@ def _years(cells: list[str]) -> bool:
 
 def _is_value(cell: str) -> bool:
     """True for a number, date, coordinate or geometry; false for a name, even one such as '24h rain'."""
-    return bool(_DATA.match(cell)) and ("(" in cell[:20] and not cell[0].isdigit() and cell[-2:-1] in "0123456789)" or not re.search(r"[^\W\dNSEWTZe_°º]", cell) and not re.fullmatch(r"(?i)[nsew]\d+", cell))
+    return bool(_DATA.match(cell)) and (
+        "(" in cell[:20]
+        and not cell[0].isdigit()
+        and cell[-2:-1] in "0123456789)"
+        or not re.search(r"[^\W\dNSEWTZe_°º]", cell)
+        and not re.fullmatch(r"(?i)[nsew]\d+", cell)
+    )
 
 
 def _body(name: str, rows: Rows, header: int) -> tuple[Rows, list[Note]]:
@@ -235,14 +277,26 @@ def _body(name: str, rows: Rows, header: int) -> tuple[Rows, list[Note]]:
     numeric = any(map(_is_value, (cell for cells in islice(body.values(), 20) for cell in cells)))
     left_out = {"above the header": [number for number in rows if number < header]}
     left_out["that repeat the header"] = [number for number, cells in body.items() if cells == names]
-    left_out["of comment"] = [n for n, cells in body.items() if cells[0][:2] in ("# ", "##", "#", "//") or (cells[0][:1] == "#" and len(cells) == 1)]
-    left_out["of totals"] = [n for n, cells in body.items() if _TOTAL.fullmatch(cells[0] or next(filter(None, cells)))]
+    left_out["of comment"] = [
+        n
+        for n, cells in body.items()
+        if cells[0][:2] in ("# ", "##", "#", "//") or (cells[0][:1] == "#" and len(cells) == 1)
+    ]
+    left_out["of totals"] = [
+        n for n, cells in body.items() if _TOTAL.fullmatch(cells[0] or next(filter(None, cells)))
+    ]
     first = next(iter(body))
-    left_out["of units"] = [first] * (numeric and not any(map(_is_value, body[first])) and not any(re.search(r"\d\d", c) for c in body[first]))
+    left_out["of units"] = [first] * (
+        numeric
+        and not any(map(_is_value, body[first]))
+        and not any(re.search(r"\d\d", c) for c in body[first])
+    )
     left_out["of notes below the table"] = []
     for number in reversed(body) if numeric and _filled(names) > 1 else ():
         cells = [cell for cell in body[number] if cell]
-        worded = not _is_value(cells[0]) and (len(cells) == 1 or cells[0].endswith(":") or not any(map(_is_value, cells)))
+        worded = not _is_value(cells[0]) and (
+            len(cells) == 1 or cells[0].endswith(":") or not any(map(_is_value, cells))
+        )
         if not worded and number not in left_out["of totals"]:
             break
         left_out["of notes below the table"].append(number)

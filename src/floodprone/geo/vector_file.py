@@ -48,7 +48,9 @@ def _choose_layer(file: Staged, names: list[str]) -> str:
     if len(found) == 1:
         return found[0]
     if not names:
-        raise InputError(f"{file.name}: it has no vector layer. If it holds a raster, export that as a GeoTIFF.")
+        raise InputError(
+            f"{file.name}: it has no vector layer. If it holds a raster, export that as a GeoTIFF."
+        )
     cause = f"none is '{file.layer}'" if file.layer else "nothing says which to read"
     raise InputError(
         f"{file.name}: its layers are {listed(names, 30)}, and {cause}. "
@@ -76,12 +78,18 @@ def _read_with_gdal(source: Source, file: Staged) -> VectorFile:
     except (errors.DataSourceError, errors.DataLayerError) as error:
         raise file.unreadable(error) from None
     except (UnicodeError, LookupError):
-        raise InputError(f"{file.name}: its text cannot be decoded. State it, as in `encoding: cp1252`.") from None
+        raise InputError(
+            f"{file.name}: its text cannot be decoded. State it, as in `encoding: cp1252`."
+        ) from None
     if wkb is None:
         raise InputError(f"{file.name}: it has no geometries. Export it again with them.")
-    limits.require_at_most(file.name, len(wkb), limits.MAX_FEATURES, "or more features", "Clip it to the area.")
+    limits.require_at_most(
+        file.name, len(wkb), limits.MAX_FEATURES, "or more features", "Clip it to the area."
+    )
     names = [str(name) for name in meta["fields"]]
-    table = frame(source, file.name, names, dict(zip(names, fields, strict=True)), list(range(1, len(wkb) + 1)))
+    table = frame(
+        source, file.name, names, dict(zip(names, fields, strict=True)), list(range(1, len(wkb) + 1))
+    )
     # A GeoPackage cannot go without a CRS, and has these two to stand for none.
     crs = None if "Undefined " in str(meta["crs"])[:40] else meta["crs"]
     return VectorFile(shapely.from_wkb(wkb, on_invalid="fix"), table, crs, layer or "")
@@ -95,8 +103,12 @@ def _require_whole_shapefile(file: Staged) -> None:
         if (path := file.path.with_suffix(suffix)).exists():
             with path.open("rb") as stream:
                 head = stream.read(32)
-            records, start, length = (int.from_bytes(head[a:b], "little") for a, b in ((4, 8), (8, 10), (10, 12)))
-            declared = start + records * length if suffix == ".dbf" else 2 * int.from_bytes(head[24:28], "big")
+            records, start, length = (
+                int.from_bytes(head[a:b], "little") for a, b in ((4, 8), (8, 10), (10, 12))
+            )
+            declared = (
+                start + records * length if suffix == ".dbf" else 2 * int.from_bytes(head[24:28], "big")
+            )
             if path.stat().st_size < max(declared, 32):
                 raise file.unreadable(f"its {suffix} has {path.stat().st_size:,} of {declared:,} bytes")
 
@@ -105,7 +117,9 @@ def _from_records(
     source: Source, file: Staged, geometries: list[Any], records: list[dict[str, Any]], crs: str
 ) -> VectorFile:
     names = list(dict.fromkeys(name for record in records for name in record))
-    limits.require_at_most(file.name, len(names) * len(records), limits.MAX_TABLE_CELLS, "values", "Split it.")
+    limits.require_at_most(
+        file.name, len(names) * len(records), limits.MAX_TABLE_CELLS, "values", "Split it."
+    )
     rows = [[as_text(record.get(name)) for name in names] for record in records]
     table = frame(source, file.name, names, rows, list(range(1, len(rows) + 1)))
     table.attrs["usual_decimal"] = "."
@@ -118,14 +132,25 @@ def _read_geojson(source: Source, file: Staged) -> VectorFile:
     try:
         document = json.loads(decode_text(file, source.encoding)[0], strict=False)
         features = document["features"] if document["type"] == "FeatureCollection" else [document]
-        features = [f if "coordinates" not in f and "geometries" not in f else {"geometry": f} for f in features]
+        features = [
+            f if "coordinates" not in f and "geometries" not in f else {"geometry": f} for f in features
+        ]
         geometries = [_shape(feature["geometry"]) for feature in features]
         records = [dict(feature.get("properties") or {}) for feature in features]
         declared = (document.get("crs") or {}).get("properties", {})
         crs = str(declared.get("name") or declared.get("code") or ("" if declared else WGS84))
     except KeyError as error:
-        raise InputError(f"{file.name}: it is JSON but not GeoJSON: it lacks {error}. Export it as GeoJSON.") from None
-    except (ValueError, TypeError, AttributeError, IndexError, RecursionError, shapely.errors.ShapelyError) as error:
+        raise InputError(
+            f"{file.name}: it is JSON but not GeoJSON: it lacks {error}. Export it as GeoJSON."
+        ) from None
+    except (
+        ValueError,
+        TypeError,
+        AttributeError,
+        IndexError,
+        RecursionError,
+        shapely.errors.ShapelyError,
+    ) as error:
         raise file.unreadable(error) from None
     return _from_records(source, file, geometries, records, crs)
 
@@ -148,15 +173,21 @@ def _read_kml(source: Source, file: Staged) -> VectorFile:
     limits.require_at_most(file.name, file.path.stat().st_size, limits.MAX_TEXT_BYTES, "bytes", "Split it.")
     try:
         root = ElementTree.fromstring(file.path.read_bytes().lstrip())
-        folders = {_text(f, "name"): f for f in (*root.iterfind(".//{*}Document"), *root.iterfind(".//{*}Folder"))}
+        folders = {
+            _text(f, "name"): f for f in (*root.iterfind(".//{*}Document"), *root.iterfind(".//{*}Folder"))
+        }
         inside = folders[_choose_layer(file, list(folders))] if file.layer else root
-        folder_of = {mark: name for name, folder in folders.items() for mark in folder.iterfind("{*}Placemark")}
+        folder_of = {
+            mark: name for name, folder in folders.items() for mark in folder.iterfind("{*}Placemark")
+        }
         marks = inside.findall(".//{*}Placemark")
         geometries = [_kml_geometry(mark) for mark in marks]
     except (ElementTree.ParseError, ValueError, LookupError, shapely.errors.ShapelyError) as error:
         raise file.unreadable(error) from None
     if root.find(".//{*}NetworkLink") is not None and not marks:
-        raise InputError(f"{file.name}: it only links to other files, which are never fetched. Save their content.")
+        raise InputError(
+            f"{file.name}: it only links to other files, which are never fetched. Save their content."
+        )
     records = [{"folder": folder_of.get(mark, "")} | _kml_attributes(mark) for mark in marks]
     return _from_records(source, file, geometries, records, WGS84)
 
@@ -185,7 +216,9 @@ def _kml_geometry(mark: ElementTree.Element) -> Any:
     parts += [shapely.Polygon(ring) for ring in lines(mark, "{*}LinearRing/{*}coordinates")]
     for polygon in mark.iterfind(".//{*}Polygon"):
         holes = lines(polygon, "{*}innerBoundaryIs//{*}coordinates")
-        parts += [shapely.Polygon(ring, holes) for ring in lines(polygon, "{*}outerBoundaryIs//{*}coordinates")]
+        parts += [
+            shapely.Polygon(ring, holes) for ring in lines(polygon, "{*}outerBoundaryIs//{*}coordinates")
+        ]
     if len({part.geom_type for part in parts}) != 1:
         return shapely.GeometryCollection(parts)
     several = (shapely.multipoints, shapely.multilinestrings, shapely.multipolygons)

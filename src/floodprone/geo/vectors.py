@@ -58,7 +58,9 @@ def features_of(
         content = read_vector_file(source, file)
         geometries, table, declared, in_degrees = content.geometries, content.table, content.crs, False
         kinds = Counter(shapely.get_dimensions(geometries).tolist())
-        counts = [f"{kinds[n]:,} {kind}" for n, kind in enumerate(("points", "lines", "polygons")) if kinds[n]]
+        counts = [
+            f"{kinds[n]:,} {kind}" for n, kind in enumerate(("points", "lines", "polygons")) if kinds[n]
+        ]
         layer = f", layer '{content.layer}'" if content.layer else ""
         notes = [Note(name, "read", f"{file.format.title}{layer}: {', '.join(counts)}.")]
     else:
@@ -81,7 +83,9 @@ def features_of(
     if not len(geometries):
         raise InputError(f"{name}: it is empty, with no feature that has a position. Export it again.")
     text = source.crs or declared
-    claim = Claim(name, parse_crs(text, name) if text else None, is_table=bool(columns), in_degrees=in_degrees)
+    claim = Claim(
+        name, parse_crs(text, name) if text else None, is_table=bool(columns), in_degrees=in_degrees
+    )
     geometries, crs, said = locate(geometries, claim, grid, overlap)
     notes += said
     drop(f"beyond what {crs_name(crs)} can map", _unusable(geometries))

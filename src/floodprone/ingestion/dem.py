@@ -63,7 +63,9 @@ def read_dem(dem: list[Source], settings: GridSettings | None, inputs: Inputs, t
     notes += _survey(name, elevation, marked)
     if grid != joined:
         elevation = align(elevation, grid, categorical=False)
-        text = f"It was resampled bilinearly to {grid.height:,} rows x {grid.width:,} columns, as `grid:` asks."
+        text = (
+            f"It was resampled bilinearly to {grid.height:,} rows x {grid.width:,} columns, as `grid:` asks."
+        )
         notes.append(Note(name, "read", text))
     return Dem(elevation, notes)
 
@@ -161,7 +163,9 @@ def _read_heights(file: RasterFile, grid: Grid, shelf: TileShelf | None) -> Rast
     unit_m, note = _height_unit(file, band)
     file.notes += [note] if note else []
     if grid.crs is None:
-        file.notes.append(Note(file.name, "assumed", "It has no CRS, so its coordinates are taken as metres."))
+        file.notes.append(
+            Note(file.name, "assumed", "It has no CRS, so its coordinates are taken as metres.")
+        )
     # In feet or centimetres, 9999 is a height like any other.
     file.voids = _HEIGHT_VOIDS if unit_m == 1 else (*VOIDS, 32767.0) if file.dtype == "int16" else VOIDS
     return read_onto(file, band, grid, False, partial(_to_metres, unit_m) if unit_m != 1 else None, shelf)
@@ -203,7 +207,9 @@ def _survey(name: str, elevation: Raster, marks_nodata: bool) -> list[Note]:
     if not land:
         raise InputError(f"{name}: every cell is nodata. Check the file, its `band:` and its `nodata:`.")
     if low == high:
-        raise InputError(f"{name}: every cell is {low:g}, so it is flat and no terrain. Check that it is the DEM.")
+        raise InputError(
+            f"{name}: every cell is {low:g}, so it is flat and no terrain. Check that it is the DEM."
+        )
     if low < _LOWEST_M or high > _HIGHEST_M:
         raise InputError(
             f"{name}: its heights run from {low:g} to {high:g} m, beyond any on Earth. If "

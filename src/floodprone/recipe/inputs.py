@@ -1,34 +1,89 @@
 """The parts of a recipe that name the user's data."""
 
+import codecs
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, field_validator
+
 from floodprone.recipe.section import FileSection, Section
 
 
-class Source(FileSection):
-    """A file, with what the file itself may not say."""
+def _as_text(value: Any) -> Any:
+    """YAML makes a number of `crs: 27700` or `layer: 2015`, and a date of 2015-12-26."""
+    return value if isinstance(value, str | list | dict | None) else str(value)
 
-    crs: str | None = None
-    band: int | str | None = None
-    layer: str | None = None
+
+def _as_codes(value: Any) -> Any:
+    """YAML also makes a boolean of `yes`."""
+    codes = value if isinstance(value, list | tuple) else [value]
+    return [code if type(code) in (int, float) else _as_text(code) for code in codes]
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+Codes = Annotated[list[float | str], BeforeValidator(_as_codes), Field(min_length=1)]
+Columns = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+
+class Source(FileSection):
+    """A file, with what the file itself may not say. docs/inputs.md describes every key."""
+
+    crs: Text | None = None
+    band: int | Text | None = None
+    layer: Text | None = None
     nodata: float | None = None
     unit: str | None = None
-    x: str | None = None
-    y: str | None = None
+    x: Text | None = None
+    y: Text | None = None
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["day-first", "month-first"] | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            return encoding and codecs.lookup(encoding).name
+        except LookupError:
+            raise ValueError(f"'{encoding}' is no text encoding. Name one such as cp1252 or gbk.") from None
 
 
 class GridSettings(Section):
-    cell_size: float | None = None
-    crs: str | None = None
+    """The map's grid, where it is not the DEM's. `cell_size` is in metres on the ground."""
+
+    cell_size: float | None = Field(None, gt=0)
+    crs: Text | None = None
+
+    @classmethod
+    def _expand(cls, value: Any) -> Any:
+        return {"cell_size": value} if isinstance(value, int | float) else value
+
+
+class MaskSource(Source):
+    """Part of the map: the cells of a raster, or the features whose `column`, has one of `values`."""
+
+    column: Text | None = None
+    values: Codes | None = None
+
+
+class LabelledSource(Source):
+    """Records of flooding. `label` and `event` name columns; `flooded` and `dry` list codes or values."""
+
+    label: Text | None = None
+    flooded: Codes | None = None
+    dry: Codes | None = None
+    event: Text | None = None
+
+
+class SampleTable(LabelledSource):
+    """Ready samples. Every column is a factor but the label, ids, places, dates and those to `ignore`."""
+
+    categorical: Columns | None = None
+    ignore: Columns = Field([])
 
 
 class FloodSource(Source):
-    flooded: list[float | str] | None = None
-    dry: list[float | str] | None = None
-    observed: Source | None = None
+    pass
 
 
 class LayerSource(Source):
-    kind: str | None = None
-
-
-class SampleTable(Source):
-    label: str | None = None
+    pass

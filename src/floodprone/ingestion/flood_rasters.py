@@ -1,0 +1,76 @@
+"""A flood as a raster of codes."""
+
+import numpy as np
+
+from floodprone.arrays import Array, FloatArray
+from floodprone.artefacts import Input
+from floodprone.errors import InputError
+from floodprone.geo.columns import listed
+from floodprone.geo.grid import Grid, Window
+from floodprone.geo.raster import Raster
+from floodprone.geo.raster_file import open_raster
+from floodprone.geo.rasters import read_band
+from floodprone.geo.tiling import build_raster, count_cells, tile_at
+from floodprone.ingestion.codes import CodeSet, some_values
+from floodprone.ingestion.labels import Label
+from floodprone.notes import Note
+from floodprone.recipe.floods import FloodSource
+
+
+def read_flood_raster(source: FloodSource, input: Input, grid: Grid) -> tuple[Raster, list[Note]]:
+    """Float32 of `Label` on the grid, with NaN where the file has nodata or does not reach."""
+    if source.label or source.event:
+        raise InputError(
+            f"{input.name}: a raster has no columns for `label:` or `event:` to name. Choose a `band:`, "
+            "and list one entry under `floods` for each flood."
+        )
+    stated = {Label.DRY: source.dry, Label.FLOODED: source.flooded, Label.WATER: source.water}
+    # What the recipe states comes last, and so overrules the usual meaning of 0 and 1.
+    meanings = [(label, CodeSet([float(label)])) for label in (Label.DRY, Label.FLOODED) if not stated[label]]
+    meanings += [(label, CodeSet(codes)) for label, codes in stated.items() if codes]
+    others: set[float] = set()
+
+    def to_labels(values: FloatArray) -> FloatArray:
+        labels = values * np.float32(0) + np.float32(Label.UNOBSERVED)
+        for label, codes in meanings:
+            np.copyto(labels, np.float32(label), where=codes.among_numbers(values))
+        others.update(some_values(values[labels == Label.UNOBSERVED]))
+        return labels
+
+    with open_raster(source, input) as file:
+        # A flood extent is often saved with its dry code tagged as nodata, so that a GIS hides it.
+        if file.nodata in [code for codes in stated.values() for code in codes or ()]:
+            file.notes.append(
+                Note(file.name, "read", f"Its nodata value, {file.nodata:g}, is a listed code.")
+            )
+            file.nodata = None
+        raster, notes = read_band(file, grid, True, to_labels)
+    found = listed((f"{code:g}" for code in sorted(others)[:12]), 12) + ", ..." * (len(others) >= 12)
+    if others and not (source.flooded or source.dry):
+        raise InputError(
+            f"{input.name}: it has codes other than 0 and 1 ({found}), so what flooded is ambiguous. Declare "
+            f"them, as in {{path: {input.name}, flooded: [1], dry: [0]}}, or `flooded: '>0.1'` for depths; "
+            "every other code is then not observed."
+        )
+    return raster, notes + [Note(input.name, "read", f"Codes {found} are not observed.")] * bool(others)
+
+
+def observed_labels(extent: Raster, mask: Raster, observed: Raster | None) -> Raster:
+    """uint8 of `Label`, from floats or bytes. Dry land is believed only where `observed` is 1.
+
+    A file that marks nothing but the flood has all the rest of `observed` as dry.
+    """
+    only_floods = observed is not None and not count_cells(extent, lambda tile: tile == Label.DRY)
+
+    def label(window: Window) -> Array:
+        codes = tile_at(extent, window)
+        blank = ~(codes <= Label.WATER)
+        labels = np.where(blank, codes.dtype.type(Label.UNOBSERVED), codes).astype(np.uint8)
+        if observed:
+            seen = tile_at(observed, window) == 1
+            labels[(labels == Label.DRY) & ~seen] = Label.UNOBSERVED
+            labels[blank & seen & only_floods] = Label.DRY
+        ground = tile_at(mask, window)
+        return np.where(ground == Label.UNOBSERVED, labels, ground)
+
+    return build_raster(extent.grid, "uint8", label)
