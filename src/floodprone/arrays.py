@@ -16,6 +16,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def kernel(function: F) -> F:
     """Compile with numba, once per install, to run without the GIL. Bounds are not checked."""
-    from numba import njit
+    from floodprone.compiling import compiled
 
-    return cast(F, njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(F, compiled(function))

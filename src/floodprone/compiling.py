@@ -1,0 +1,78 @@
+"""numba's cache of compiled kernels, made quick to read and able to serve a read-only install."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numba.core import caching
+from numba.core.runtime import rtsys
+from numba.extending import is_jitted
+
+NOTICE = "Compiling kernels for this computer. It slows this run, and is done only once."
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    dispatcher = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    dispatcher._cache = _Cache(function)
+    return dispatcher
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger("floodprone").warning(NOTICE)
+
+
+class _BesideTheSource(caching.InTreeCacheLocator):
+    """Where an image keeps the kernels that it was built with, whether or not it can be written."""
+
+    def ensure_cache_path(self) -> None:
+        pass
+
+
+class _ShippedFiles(caching.CompileResultCacheImpl):
+    _locator_classes = (_BesideTheSource,)
+
+
+class _WritableFiles(caching.CompileResultCacheImpl):
+    _locator_classes = (*caching.CacheImpl._locator_classes, _BesideTheSource)
+
+
+class _Shipped(caching.FunctionCache):
+    _impl_class: type = _ShippedFiles
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        # numba watches only a kernel's own file, and would serve stale copies of what it takes from others.
+        return super()._index_key(sig, codegen), _borrowed(self._py_func)
+
+
+class _Cache(_Shipped):
+    _impl_class = _WritableFiles
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # numba would first import its whole compiler, and scipy, which takes longer than all the loading.
+        rtsys.initialize(target_context)
+        found = self._load_overload(sig, target_context)
+        found = found or _Shipped(self._py_func)._load_overload(sig, target_context)
+        if found is None:
+            _announce()
+        return found
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # With nowhere to keep it, a kernel still runs.
+            super().save_overload(sig, data)
+
+
+def _borrowed(function: Any) -> tuple[Any, ...]:
+    """The code and constants that a kernel reaches by name."""
+    parts: list[Any] = []
+    for value in map(function.__globals__.get, function.__code__.co_names):
+        if is_jitted(value) and (other := value.py_func) is not function:
+            numbers = [number for number in other.__code__.co_consts if isinstance(number, int | float)]
+            parts += [other.__code__.co_code, other.__code__.co_names, *numbers, _borrowed(other)]
+        elif isinstance(value, int | float | np.generic | np.ndarray):
+            parts.append(np.asarray(value).tobytes())
+    return tuple(parts)
