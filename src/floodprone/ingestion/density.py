@@ -4,6 +4,7 @@ import numpy as np
 
 from floodprone.arrays import FloatArray, IntArray, kernel
 from floodprone.geo.grid import Grid, Window
+from floodprone.ingestion.placing import holds
 
 # Lengths are summed as whole micrometres, so that their order, and thus the tiling, cannot matter.
 UNITS_PER_M = 1e6
@@ -29,9 +30,7 @@ def line_density(
     if not len(rows) == len(columns) == len(lengths_m):
         raise ValueError("every length needs one row and one column")
     reach = reach_cells(grid, radius_m)
-    near = np.flatnonzero(
-        (columns >= window.column - reach) & (columns < window.column + window.width + reach)
-    )
+    near = np.flatnonzero(holds(window.grown(reach), rows, columns))
     near = near[np.argsort(rows[near], kind="stable")]
     starts = np.searchsorted(
         rows[near], np.arange(window.row - reach, window.row + window.height + reach + 1)

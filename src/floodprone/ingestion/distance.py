@@ -8,7 +8,7 @@ References
 Felzenszwalb & Huttenlocher (2012), Theory of Computing 8, 415-428.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +16,9 @@ import numpy as np
 from floodprone.arrays import Array, FloatArray, IntArray, kernel
 from floodprone.cores import core_count, spread
 from floodprone.geo.grid import Grid, Window
-from floodprone.ingestion.placing import southings_m
+from floodprone.geo.raster import Raster
+from floodprone.geo.tiling import TileShelf
+from floodprone.ingestion.placing import southings_m, strips
 
 # Below this, handing rows to another thread costs more than it saves.
 SPREAD_CELLS = 1 << 16
@@ -89,6 +91,18 @@ def nearest_source(grid: Grid, window: Window, sources: Sources) -> tuple[FloatA
         distance.fill(np.inf)
         value.fill(np.nan)
     return distance, value if carry else None
+
+
+def distance_raster(grid: Grid, sources: Sources, amend: Callable[[Window, FloatArray], None]) -> Raster:
+    """The distance to `sources` from every cell. `amend` may change each tile before it is kept."""
+    shelf, tiles = TileShelf(), []
+    for strip in strips(grid):
+        distance, _ = nearest_source(grid, strip, sources)
+        for column in range(0, strip.width, grid.tile):
+            tile = distance[:, column : column + grid.tile]
+            amend(Window(strip.row, strip.column + column, *tile.shape), tile)
+            tiles.append(shelf.put(tile))
+    return Raster.from_tiles(grid, "float32", tiles)
 
 
 def _column_lists(columns: IntArray) -> tuple[IntArray, IntArray]:

@@ -60,7 +60,9 @@ def fit_variogram(positions: FloatArray, values: FloatArray) -> Variogram:
     return Variogram(float(nugget[best]), float(sill[best]), float(ranges[best]))
 
 
-def krige(positions: FloatArray, values: FloatArray, variogram: Variogram) -> tuple[FloatArray, float, FloatArray]:
+def krige(
+    positions: FloatArray, values: FloatArray, variogram: Variogram
+) -> tuple[FloatArray, float, FloatArray]:
     """The dual form: the estimate is `mean` + Σ weight · correlation with each gauge.
 
     Returns the weights, that mean, and each gauge's error when it is left out.

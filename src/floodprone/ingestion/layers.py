@@ -1,19 +1,31 @@
 """What a user's layer gives a run, and how its factors are named and described."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from floodprone.arrays import FloatArray
 from floodprone.errors import InputError
 from floodprone.factor import Factor
+from floodprone.geo.columns import plain
 from floodprone.geo.raster import Raster
 from floodprone.notes import Note
 from floodprone.recipe.layers import LayerSource, Measure
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 MOST_GUESSED_CLASSES = 50
 WARNED_COVER = 0.95
+_RAIN = re.compile(r"\b(rain(fall)?|precip\w*|pr?cp|ppt|pluie|lluvia|chuva|niederschlag)\d*\b")
+# What a GIS adds to every table, and what only tells one row from another.
+_BOOKKEEPING = re.compile(
+    r"(.* )?([fogu]?id|object ?id)( \d)?|(shape|st) ?(area|len\w*)|area|perimeter|folder|description"
+    r"|x|y|lat(itude)?|lon(g(itude)?)?|easting|northing|(station|gauge|gage|site)( code| no| number)?"
+)
 
 
 @dataclass(frozen=True)
@@ -34,8 +46,26 @@ def stated_factor(name: str, layer: LayerSource, unit: str = "") -> Factor:
         group=name,
         trend=layer.trend or 0,
         statistic=layer.statistic or "",
-        period=layer.period or "",
+        period=layer.period or ("1y" if layer.statistic == "annual" else ""),
     )
+
+
+def is_rainfall(name: str) -> bool:
+    return bool(_RAIN.search(plain(name)))
+
+
+def unit_in_header(column: str) -> str:
+    """The unit of a column such as 'Rain (mm)', 'rain [mm/h]' or rain_mm; else empty."""
+    depth = r"(?:mm|cm|in|inch|inches)"
+    found = re.search(
+        rf"[(\[] ?((?:0[.,]1 ?)?{depth}(?: ?/ ?[a-z]+)?) ?[)\]]$|(?:^|[_ ])({depth})$", column.lower()
+    )
+    return (found[1] or found[2]).replace(",", ".") if found else ""
+
+
+def attribute_columns(table: "DataFrame", taken: Collection[str]) -> list[str]:
+    """The columns that say something of a place, apart from those `taken`."""
+    return [name for name in table.columns if name not in taken and not _BOOKKEEPING.fullmatch(plain(name))]
 
 
 def named_measures(name: str, layer: LayerSource) -> list[Measure] | None:
@@ -59,7 +89,7 @@ def measured_factor(name: str, layer: LayerSource, measure: Measure, lines: bool
 def may_be_classes(name: str, layer: LayerSource) -> bool:
     """False if the recipe has settled the layer's kind, or has said that it is a quantity."""
     quantity = layer.unit or layer.statistic or layer.period or layer.interpolate or layer.trend
-    return not (layer.kind or quantity or re.search("rain(?!age)|precip", name.replace("terrain", "")))
+    return not (layer.kind or quantity or is_rainfall(name))
 
 
 def are_few_whole_numbers(distinct: FloatArray) -> bool:
@@ -92,7 +122,9 @@ def cover_notes(source: str, factor: Factor, raster: Raster, land: Raster | None
     notes = []
     if covered < total:
         share = f"{np.floor(1000 * covered / total) / 10:g}%"
-        text = f"'{factor.name}' covers {share} of the DEM's land, and is missing on {total - covered:,} cells."
+        text = (
+            f"'{factor.name}' covers {share} of the DEM's land, and is missing on {total - covered:,} cells."
+        )
         notes.append(Note(source, "warning" if covered < WARNED_COVER * total else "read", text))
     if low == high:
         notes.append(Note(source, "warning", f"'{factor.name}' is the same ({low:g}) all over the map."))

@@ -7,7 +7,7 @@ import shapely
 
 from floodprone.arrays import Array, FloatArray, IntArray, kernel
 from floodprone.geo.grid import Grid, Window
-from floodprone.ingestion.placing import in_cells
+from floodprone.ingestion.placing import holds, in_cells
 
 
 @dataclass(frozen=True)
@@ -19,15 +19,14 @@ class Pieces:
     amounts: FloatArray
     owners: IntArray
 
+    @classmethod
+    def joined(cls, parts: list["Pieces"]) -> "Pieces":
+        columns = zip(*((part.rows, part.columns, part.amounts, part.owners) for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
 
-def simple_parts(geometries: Array) -> tuple[Array, IntArray]:
-    """Single points, lines and polygons, each with the position of the geometry that it came from."""
-    parts, owners = geometries, np.arange(len(geometries))
-    while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
-        parts, index = shapely.get_parts(parts, return_index=True)
-        owners = owners[index]
-    full = ~shapely.is_empty(parts)
-    return parts[full], owners[full]
+    def within(self, window: Window) -> "Pieces":
+        kept = np.flatnonzero(holds(window, self.rows, self.columns))
+        return Pieces(self.rows[kept], self.columns[kept], self.amounts[kept], self.owners[kept])
 
 
 def cut_lines(lines: Array, grid: Grid, window: Window) -> Pieces:
@@ -35,7 +34,9 @@ def cut_lines(lines: Array, grid: Grid, window: Window) -> Pieces:
     points, owners = shapely.get_coordinates(lines, return_index=True)
     rows, columns = in_cells(grid, points[:, 0], points[:, 1])
     starts = np.flatnonzero(owners[1:] == owners[:-1])
-    box = np.array([window.row, window.row + window.height, window.column, window.column + window.width], float)
+    box = np.array(
+        [window.row, window.row + window.height, window.column, window.column + window.width], float
+    )
     spans = (
         np.abs(np.diff(np.floor(np.clip(along, low, high))))[starts].sum()
         for along, low, high in ((rows, *box[:2]), (columns, *box[2:]))
@@ -49,8 +50,7 @@ def cut_lines(lines: Array, grid: Grid, window: Window) -> Pieces:
 def place_points(points: Array, grid: Grid, window: Window) -> Pieces:
     """The points inside `window`, each with an amount of 1."""
     rows, columns = np.floor(in_cells(grid, shapely.get_x(points), shapely.get_y(points)))
-    inside = (rows >= window.row) & (rows < window.row + window.height)
-    kept = np.flatnonzero(inside & (columns >= window.column) & (columns < window.column + window.width))
+    kept = np.flatnonzero(holds(window, rows, columns))
     return Pieces(rows[kept].astype(np.int32), columns[kept].astype(np.int32), np.ones(len(kept)), kept)
 
 
@@ -86,7 +86,9 @@ def _cut(
             if until > at and box[0] <= row < box[1] and box[2] <= column < box[3]:
                 sized = min(max(int(row), 0), len(widths) - 1)
                 cells[0, count], cells[1, count], cells[2, count] = row, column, start
-                lengths[count] = (until - at) * np.sqrt((dy * heights[sized]) ** 2 + (dx * widths[sized]) ** 2)
+                lengths[count] = (until - at) * np.sqrt(
+                    (dy * heights[sized]) ** 2 + (dx * widths[sized]) ** 2
+                )
                 count += 1
             if to_row <= until:
                 edge_y += 1.0 if dy > 0 else -1.0

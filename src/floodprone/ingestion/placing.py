@@ -2,13 +2,32 @@
 
 import numpy as np
 
-from floodprone.arrays import Array, FloatArray
-from floodprone.geo.grid import Grid
+from floodprone.arrays import Array, BoolArray, FloatArray
+from floodprone.geo.grid import Grid, Window
+
+# A strip's tiles share one sweep of their rows. This many bound a task's memory on any grid.
+STRIP_TILES = 24
+
+
+def strips(grid: Grid) -> list[Window]:
+    """Runs of whole tiles along each row of tiles, in the order of `grid.tiles()`."""
+    across = grid.tile_counts[1]
+    width = -(-across // -(-across // STRIP_TILES)) * grid.tile
+    return [
+        Window(row, column, grid.tile, width).overlap(grid.whole)
+        for row in range(0, grid.height, grid.tile)
+        for column in range(0, grid.width, width)
+    ]
 
 
 def in_cells(grid: Grid, x: FloatArray, y: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Fractional rows and columns, from the grid's north-west corner."""
     return (grid.north - y) / grid.y_step, (x - grid.west) / grid.x_step
+
+
+def holds(window: Window, rows: Array, columns: Array) -> BoolArray:
+    down, across = window.slices
+    return (rows >= down.start) & (rows < down.stop) & (columns >= across.start) & (columns < across.stop)
 
 
 def southings_m(grid: Grid, rows: Array) -> FloatArray:

@@ -1,7 +1,8 @@
 """A rainfall series reduced to one depth: its total, its annual total, or its largest total in a period."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
@@ -9,12 +10,16 @@ from floodprone.arrays import Array, FloatArray, IntArray
 from floodprone.errors import InputError
 from floodprone.factor import Factor
 from floodprone.ingestion.layers import stated_factor
+from floodprone.notes import Note
 from floodprone.recipe.layers import LayerSource
 from floodprone.recipe.periods import Period
 
 DAY_S = 86400
 MONTH_S = 365.25 * DAY_S / 12
 MOST_STEPS = 20_000_000
+VALUES_AT_ONCE = 1 << 22
+# Codes for "no reading" that a day's rain could only just reach.
+_VOIDS = (999.0, 999.9, 999.99)
 # A kilogram of water on a square metre is a millimetre deep.
 _DEPTHS_MM = {r"mm|millimet(?:re|er)s?|kg ?(?:/ ?m2|m-2)": 1.0, "cm": 10.0, "m|met(?:re|er)s?": 1e3}
 _DEPTHS_MM |= {"in|inch|inches": 25.4}
@@ -22,60 +27,103 @@ _DEPTHS_MM |= {"in|inch|inches": 25.4}
 
 @dataclass(frozen=True)
 class Reduction:
-    """How a series is reduced.
+    """How a series is reduced. It counts what it meets, for `notes`.
 
     Parameters
     ----------
     slots : Each record's place on an even run of steps, or -1 if it is left out.
-    seconds : The length of each of those steps; NaN if it is not known.
+    to_mm : What turns each step's reading into millimetres.
+    most_mm : The deepest rain that each step can have had.
     window : The steps in one total. The largest total is taken, and divided by `years`.
     """
 
+    source: str
     slots: IntArray
-    seconds: FloatArray
+    to_mm: FloatArray
+    most_mm: FloatArray
     window: int
     years: int
+    max_gaps: float
     factor: Factor
+    assumed: list[Note]
+    _met: list[tuple[int, int, int, int]] = field(default_factory=list)
 
     @property
     def steps(self) -> int:
-        return len(self.seconds)
+        return len(self.to_mm)
 
-    def apply(self, depths: FloatArray) -> FloatArray:
+    @property
+    def gappy(self) -> int:
+        """How many of the places met so far had readings, but too few."""
+        return sum(met[1] for met in self._met)
+
+    def apply(self, readings: FloatArray) -> FloatArray:
         """One depth for each column of (steps, places). A gap counts as the place's mean step."""
-        missing = np.isnan(depths)
-        known = np.where(missing, 0.0, depths.astype(np.float64))
+        depths = readings * self.to_mm[:, None]
+        # A weather model's running sums leave specks of negative rain.
+        false = (depths < -0.01) | (depths > self.most_mm[:, None])
+        false |= np.isin(readings, np.array(_VOIDS, readings.dtype)) & (self.most_mm[:, None] < 2500)
+        missing = np.isnan(depths) | false
+        known, gaps = np.where(missing, 0.0, np.maximum(depths, 0)), missing.sum(axis=0)
         with np.errstate(invalid="ignore"):
-            sums = np.cumsum(np.where(missing, known.sum(axis=0) / (~missing).sum(axis=0), known), axis=0)
+            sums = np.cumsum(np.where(missing, known.sum(axis=0) / (self.steps - gaps), known), axis=0)
         totals = sums[self.window - 1 :].copy()
         totals[1:] -= sums[: -self.window]
-        return np.asarray(totals.max(axis=0) / self.years)
+        kept = gaps <= self.max_gaps * self.steps
+        self._met.append((kept.sum(), (~kept & (gaps < self.steps)).sum(), gaps[kept].sum(), false.sum()))
+        return np.where(kept, totals.max(axis=0) / self.years, np.nan)
 
-    def to_mm(self, unit: str, source: str) -> FloatArray:
-        """What turns each step's reading in `unit`, a depth or a rate, into millimetres."""
-        text = re.sub(r"\*\*|\^", "", unit.lower().replace("²", "2")).strip()
-        for depth, mm in _DEPTHS_MM.items():
-            rate = r"(?: ?(?:/|per ) ?(\d* ?[a-z]+)|[ .]([a-z]+)-1)?"
-            if not (match := re.fullmatch(rf"(\d*\.?\d+)? ?(?:{depth}){rate}", text)):
-                continue
-            scale = np.full(self.steps, mm * float(match[1] or 1))
-            if not (per := match[2] or match[3]):
-                return scale
-            try:
-                period = Period.parse(per if per[0].isdigit() else f"1{per}")
-            except ValueError:
-                break
-            if np.isnan(self.seconds[0]):
-                raise InputError(f"{source}: '{unit}' is a rate, but steps are of unknown length. Add `step: 1d`.")
-            monthly = period == Period(1, True) and self.seconds.min() >= 28 * DAY_S
-            return scale if monthly else scale * self.seconds / _seconds(period)
-        raise InputError(
-            f"{source}: '{unit}' is not a depth or rate of rain. State the readings' unit, such as "
-            "`unit: mm`, `unit: 0.1 mm`, `unit: in` or `unit: mm/h`."
+    def notes(self, places: str) -> list[Note]:
+        kept, gappy, gaps, false = np.sum(self._met, axis=0)
+        told: list[tuple[int, Literal["read", "repaired", "dropped", "warning"], str]] = [
+            (1, "read", f"{self.factor.description}, at {kept:,} {places}."),
+            (false, "warning", f"{false:,} readings are negative or cannot be rain, and count as missing."),
+            (gappy, "dropped", f"{gappy:,} {places} lack more than {self.max_gaps:.0%} of their readings."),
+            (gaps, "repaired", f"{gaps:,} missing readings were each taken as the mean of their series."),
+        ]
+        return self.assumed + [Note(self.source, kind, text) for count, kind, text in told if count]
+
+    def too_many_gaps(self, place: str) -> InputError:
+        return InputError(
+            f"{self.source}: every {place} lacks more than {self.max_gaps:.0%} of its {self.steps:,} readings. "
+            "Choose a fuller stretch with `start` and `end`, fill in 0 where it did not rain, or raise `max_gaps`."
         )
 
 
-def plan_reduction(name: str, layer: LayerSource, times: Array | None, count: int, source: str) -> Reduction:
+def _to_mm(unit: str, seconds: FloatArray, source: str) -> FloatArray:
+    """What turns a reading in `unit`, a depth or a rate, into millimetres in steps of these lengths."""
+    text = re.sub(r"\*\*|\^", "", unit.lower().replace("²", "2")).strip()
+    for depth, mm in _DEPTHS_MM.items():
+        rate = r"(?: ?(?:/|per ) ?(\d* ?[a-z]+)|[ .]([a-z]+)-1)?"
+        if not (match := re.fullmatch(rf"(\d*\.?\d+)? ?(?:{depth}){rate}", text)):
+            continue
+        scale = np.full(len(seconds), mm * float(match[1] or 1))
+        if not (per := match[2] or match[3]):
+            return scale
+        try:
+            period = Period.parse(per if per[0].isdigit() else f"1{per}")
+        except ValueError:
+            break
+        if np.isnan(seconds[0]):
+            raise InputError(
+                f"{source}: '{unit}' is a rate, but steps are of unknown length. Add `step: 1d`."
+            )
+        monthly = period.in_months and abs(seconds.mean() / _seconds(period) - 1) < 0.1
+        return scale if monthly else scale * seconds / _seconds(period)
+    raise InputError(
+        f"{source}: '{unit}' is not a depth or rate of rain. State the readings' unit, such as "
+        "`unit: mm`, `unit: 0.1 mm`, `unit: in` or `unit: mm/h`."
+    )
+
+
+def _most_mm(seconds: FloatArray) -> FloatArray:
+    """A quarter above the envelope of the world's record falls (Jennings 1950), or no limit."""
+    return np.nan_to_num(1.25 * 422 * (seconds / 3600) ** 0.475, nan=np.inf)
+
+
+def plan_reduction(
+    name: str, layer: LayerSource, times: Array | None, count: int, source: str, unit: str
+) -> Reduction:
     """For `count` records, at `times` (datetime64, in any order, repeats allowed) or undated and in order."""
     step = Period.parse(layer.step) if layer.step else None
     statistic = layer.statistic or ("max" if layer.period else "total")
@@ -113,8 +161,14 @@ def plan_reduction(name: str, layer: LayerSource, times: Array | None, count: in
         span += f" from {edges[0].astype('datetime64[D]')} to {edges[-2].astype('datetime64[D]')}"
     what = {"total": "Total", "annual": "Mean annual", "max": f"Largest {period}"}[statistic]
     factor = replace(stated_factor(name, layer), unit="mm", statistic=statistic)
-    factor = replace(factor, period=layer.period or str(period or ""), description=f"{what} rainfall in {span}")
-    return Reduction(slots, seconds, window, years, factor)
+    factor = replace(
+        factor, period=layer.period or str(period or ""), description=f"{what} rainfall in {span}"
+    )
+    assumed = [Note(source, "assumed", "It states no unit, so each reading is taken as a depth in mm.")] * (
+        not unit
+    )
+    to_mm = _to_mm(unit or "mm", seconds, source)
+    return Reduction(source, slots, to_mm, _most_mm(seconds), window, years, layer.max_gaps, factor, assumed)
 
 
 def _seconds(period: Period) -> float:
@@ -142,7 +196,9 @@ def _dated_slots(
 ) -> tuple[IntArray, Period | None, np.datetime64]:
     step = step or _usual_step(times)
     days = times.astype("datetime64[D]")
-    chosen = (days >= np.datetime64(layer.start or days.min())) & (days <= np.datetime64(layer.end or days.max()))
+    chosen = (days >= np.datetime64(layer.start or days.min())) & (
+        days <= np.datetime64(layer.end or days.max())
+    )
     if not chosen.any():
         raise InputError(
             f"{source}: its readings run from {days.min()} to {days.max()}, and none is between `start` "

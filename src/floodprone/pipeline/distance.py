@@ -7,13 +7,11 @@ from floodprone.arrays import Array
 from floodprone.artefacts import Stored
 from floodprone.geo.grid import Grid, Window
 from floodprone.geo.raster import Raster
+from floodprone.ingestion.placing import strips
 from floodprone.pipeline.tasks import task
 
 if TYPE_CHECKING:
     from floodprone.ingestion.distance import Sources
-
-# A strip's tiles share one sweep of their rows. This many bound a task's memory on any grid.
-STRIP_TILES = 24
 
 Tiles = list[Stored[Array]]
 
@@ -40,17 +38,6 @@ def nearest(order: Raster, levels: list[int], values: Raster | None = None) -> l
             parts.append(_strip(order, level, values, strip, edges[:band], edges[band + 1 :]))
         found.append(join_strips(grid, parts))
     return found
-
-
-def strips(grid: Grid) -> list[Window]:
-    """Runs of whole tiles along each row of tiles, in the order of `grid.tiles()`."""
-    across = grid.tile_counts[1]
-    width = -(-across // -(-across // STRIP_TILES)) * grid.tile
-    return [
-        Window(row, column, grid.tile, width).overlap(grid.whole)
-        for row in range(0, grid.height, grid.tile)
-        for column in range(0, grid.width, width)
-    ]
 
 
 def cut(strip: Array | None, tile: int) -> Tiles:

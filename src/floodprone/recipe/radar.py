@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from floodprone.recipe.section import Section
 from floodprone.recipe.inputs import Source
+from floodprone.recipe.section import Section
 
 
 class RadarSettings(Section):
