@@ -312,8 +312,10 @@ def test_the_ebro_catchments_get_every_factor_that_a_dem_gives(data):
     found = catchments("ebro", grid, heights, inputs=inputs, names=STACK_FACTORS)
 
     units = found.units
-    print(found.names, found.notes, np.round(np.percentile(units.values, [0, 50, 100], axis=0), 2))
-    assert len(units) == 57
+    official = official[units.ids - 1]
+    assert len(units) == 56  # The DEM has no cell in the 57th.
+    assert "1 catchments hold no cell of land" in text_of(found)
+    assert found.names[:2] == ["NELA", "ZADORRA"]
     assert np.isfinite(units.values).all()
     np.testing.assert_allclose(units.column("area"), official, rtol=0.005)
     # Hack's law: a basin's main stream is about 1.4 A^0.6 miles long, with A in square miles.

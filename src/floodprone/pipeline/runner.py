@@ -1,8 +1,11 @@
 """The local runner: a job's graph on a pool of threads."""
 
+import threading
 import time
+import warnings
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
 from typing import TypeVar, cast
 
 from floodprone.cores import core_count
@@ -19,24 +22,36 @@ def run_graph(
     call: T, store: Store, workers: int | None = None, watch: Watcher | None = None
 ) -> tuple[T, Graph]:
     """The value of a task's call, and the finished graph. The first error of a task is raised."""
-    workers = workers or core_count()
     graph = Graph(encode(call, store), store, code_versions(), time.time())
-    queued: list[Ready] = []
-    running: dict[Future[None], str] = {}
+    finished: SimpleQueue[str | BaseException] = SimpleQueue()
+    failed = threading.Event()
+
+    def run(ready: Ready) -> None:
+        try:
+            if not failed.is_set():
+                execute(ready, store)
+                finished.put(ready.key)
+        except BaseException as error:
+            failed.set()
+            finished.put(error)
+
     # Threads share imports and compiled kernels, and the heavy work releases the GIL.
-    with ThreadPoolExecutor(workers, "task") as pool:
-        while True:
-            queued += graph.advance()
-            if watch:
-                watch(graph.tally)
-            if graph.done:
-                return cast(T, decode(graph.value, store)), graph
-            while queued and len(running) < workers:
-                ready = queued.pop(0)
-                running[pool.submit(execute, ready, store)] = ready.key
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                future.result()
-                graph.adopt(running.pop(future))
+    with warnings.catch_warnings(), ThreadPoolExecutor(workers or core_count(), "task") as pool:
+        # rasterio hides this for its own scratch datasets, but by a means that fails among threads.
+        warnings.filterwarnings("ignore", "Dataset has no geotransform")
+        try:
+            while True:
+                for ready in graph.advance():
+                    pool.submit(run, ready)
+                if watch:
+                    watch(graph.tally)
+                if graph.done:
+                    return cast(T, decode(graph.value, store)), graph
+                if isinstance(outcome := finished.get(), BaseException):
+                    raise outcome
+                graph.adopt(outcome)
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def compute(call: T, store: Store) -> T:

@@ -93,8 +93,7 @@ def trace_tile(zones: IntArray, tile: Window) -> list[tuple[int, str]]:
     from affine import Affine
     from rasterio.features import shapes
 
-    # Rows count upwards, since GDAL takes an unflipped transform for a missing one.
-    patches = shapes(zones, zones != NO_ZONE, transform=Affine(1, 0, tile.column, 0, -1, -tile.row))
+    patches = shapes(zones, zones != NO_ZONE, transform=Affine.translation(tile.column, tile.row))
     return [(int(zone), shapely.geometry.shape(patch).wkb_hex) for patch, zone in patches]
 
 
@@ -106,7 +105,7 @@ def join_outlines(grid: Grid, traced: list[list[tuple[int, str]]]) -> list[str]:
     for tile in traced:
         for zone, patch in tile:
             patches[zone].append(patch)
-    corner, step = np.array([grid.west, grid.north]), np.array([grid.x_step, grid.y_step])
+    corner, step = np.array([grid.west, grid.north]), np.array([grid.x_step, -grid.y_step])
 
     def outline(zone: int) -> str:
         whole = shapely.union_all(shapely.make_valid(shapely.from_wkb(patches[zone])))

@@ -1,6 +1,7 @@
 """Catchments that the user supplies."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from floodprone.geo.raster import Raster
 from floodprone.ingestion.catchments.zones import NO_ZONE
 from floodprone.notes import Note
 from floodprone.recipe.inputs import Source
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 # Neighbours that were digitised apart overlap by less than this share of the smaller one.
 _SLIVER_SHARE = 0.01
@@ -44,7 +48,7 @@ def read_polygons(source: Source, name_column: str | None, file: Input, grid: Gr
             f"{file.name}: {others} of its {len(rows)} features are points or lines, and a catchment must "
             "be a polygon. Give polygons, or leave out `polygons` to have catchments delineated."
         )
-    column = name_column or next((name for name in table.columns if name.casefold() == "name"), None)
+    column = name_column or _likely_names(table)
     given = texts(table, find_column(table, column)) if column else [""] * len(rows)
     names = [name or f"row {row}" for name, row in zip(given, rows, strict=True)]
 
@@ -59,6 +63,13 @@ def read_polygons(source: Source, name_column: str | None, file: Input, grid: Gr
     return Polygons(
         file.name, parts, rows, cells, names, Stored(shapely.to_wkb(shapes, hex=True).tolist()), notes
     )
+
+
+def _likely_names(table: "DataFrame") -> str | None:
+    """The column called "name", or else the first that gives most catchments a text of their own."""
+    called = [name for name in table.columns if name.casefold() == "name"]
+    words = table.select_dtypes(["object", "string"])
+    return next(iter([*called, *words.columns[words.nunique() > len(table) / 2]]), None)
 
 
 def _without_overlaps(shapes: Array) -> tuple[Array, int]:
