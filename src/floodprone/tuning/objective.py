@@ -4,10 +4,12 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from floodprone.arrays import FloatArray, IntArray
+from floodprone.cores import machine_memory, spread
 from floodprone.errors import InputError
 from floodprone.evaluation.metrics import auc
 from floodprone.recipe.models import ModelSettings
@@ -16,8 +18,12 @@ from floodprone.sampling.units import Split, Units
 from floodprone.training.catalogue import configure, require_extra
 from floodprone.training.model import TrainingSet
 from floodprone.training.preparation import prepare
+from floodprone.training.weights import Weights
 from floodprone.tuning.shortcuts import scorer_class
 from floodprone.tuning.space import Key, SearchSpace, search_space, searches_weights
+
+# An optimiser holds about so many float64 copies of the points that it asks for.
+_COPIES = 6
 
 
 @dataclass(frozen=True)
@@ -120,6 +126,33 @@ class Objective:
             measure(problem.tuner.objective, held.labels, scorer.scores(model)) for scorer, held in folds
         ]
         return sum(losses) / len(losses)
+
+
+class WeightObjective:
+    """The root mean squared error, on the rows that they are fitted to, of a model's own weights."""
+
+    def __init__(self, problem: Problem) -> None:
+        model: Any = configure(problem.settings)
+        self.weights: Weights = model.weight_problem(problem.fit[0], problem.seed)
+        self._values, self._labels = np.ascontiguousarray(problem.fit[0].values.T), problem.fit[0].labels
+        self._label = problem.settings.label
+
+    def require_room(self, points: int) -> None:
+        needed = points * self.weights.dimensions * 8 * _COPIES
+        if needed > machine_memory() / 2:
+            raise InputError(
+                f"model {self._label}: searching {self.weights.dimensions:,} weights, {points:,} sets at a time, "
+                f"needs {needed / 1e9:.0f} GB, which cannot fit in memory. Use a smaller `population` or fewer factors."
+            )
+
+    def losses(self, points: FloatArray) -> FloatArray:
+        return np.sqrt(spread(self._squared_error, points))
+
+    def _squared_error(self, point: FloatArray) -> float:
+        try:
+            return measure("mse", self._labels, self.weights.predictor(point).score(self._values))
+        except np.linalg.LinAlgError:
+            return math.inf
 
 
 def measure(objective: str, labels: IntArray, scores: FloatArray) -> float:

@@ -16,9 +16,8 @@ import numpy as np
 from floodprone.arrays import FloatArray
 from floodprone.cores import core_count, spread
 from floodprone.errors import InputError
-from floodprone.training.catalogue import configure
 from floodprone.tuning.budget import plan_budget
-from floodprone.tuning.objective import Objective, Outcome, Problem
+from floodprone.tuning.objective import Objective, Outcome, Problem, WeightObjective
 from floodprone.tuning.space import Key
 
 Slice = list[list[Key]]
@@ -37,6 +36,7 @@ class SearchResult:
     Parameters
     ----------
     best, mean : The best setting, and the one at the mean of the last population.
+    weights : The best point of a search of weights, in which `best` and `mean` are empty.
     measure : What `loss` is: "mse", "auc" (for 1 - AUC), "log-loss" or, of weights, "fit-rmse".
     evaluations, distinct, failed : Trials made, different settings among them, and trials that failed.
     curve : Rows of (evaluations so far, best loss), at each improvement and at the end.
@@ -54,6 +54,12 @@ class SearchResult:
     stopped: str = ""
     mean: dict[str, Any] = field(default_factory=dict)
     error: str | None = None
+    weights: FloatArray | None = None
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """What to fit the model with."""
+        return self.best if self.weights is None else {"weights": self.weights}
 
 
 @dataclass
@@ -78,19 +84,21 @@ class Search:
         self.memo: dict[Key, float] = {}
         self.space = problem.space() if problem.held_out else None
         self.budget = plan_budget(problem.tuner, self.space, control)
-        dimensions = len(self.space.axes) if self.space else self._weights.dimensions
+        dimensions = len(self.space.axes) if self.space else self._of_weights.weights.dimensions
         self.optimiser = self.budget.optimiser(dimensions, problem.seed)
-        if not self.space and problem.tuner.warm_start:
-            self.optimiser.start = self._weights.start
+        if not self.space:
+            members = self.budget.population
+            self._of_weights.require_room(
+                max(members, self.optimiser.iteration_cost(members) // self.optimiser.phases)
+            )
 
     @cached_property
     def _objective(self) -> Objective:
         return Objective(self.problem)
 
     @cached_property
-    def _weights(self) -> Any:
-        model: Any = configure(self.problem.settings)
-        return model.weight_problem(self.problem.fit[0], self.problem.seed)
+    def _of_weights(self) -> WeightObjective:
+        return WeightObjective(self.problem)
 
     def advance(self, seconds: float = math.inf, share: bool = False) -> list[Slice]:
         """Search until `course.stopped`, or for about `seconds`, though never without some progress.
@@ -102,6 +110,8 @@ class Search:
         began = time.perf_counter() - course.seconds
         pause = began + min(course.seconds + seconds, limit)
         slices: list[Slice] = []
+        if not (self.space or optimiser.told) and self.problem.tuner.warm_start:
+            optimiser.start = self._of_weights.weights.untuned()
         while not course.stopped:
             optimiser.hurry = course.seconds / limit
             points = optimiser.ask()
@@ -114,7 +124,7 @@ class Search:
                 losses[tried] = [self.memo[keys[i]] for i in tried]
             else:
                 tried = list(range(len(points)))
-                losses[tried] = self._weights.losses(points)
+                losses[tried] = self._of_weights.losses(points)
             course.seconds = time.perf_counter() - began
             if len(tried) == len(points) or course.seconds >= limit:
                 self._tell(losses, tried, out_of_time=course.seconds >= limit)
@@ -173,7 +183,7 @@ class Search:
                 f"model {self.problem.settings.label}: all {course.evaluations} trials of its search failed "
                 f"({course.failure or 'no loss was a number'}). Change its `params` or the tuner's `space`."
             )
-        best: dict[str, Any] = {"weights": optimiser.best.tolist()}
+        best: dict[str, Any] = {}
         mean: dict[str, Any] = {}
         if self.space:
             keys = self.space.keys_of(np.stack([optimiser.best, optimiser.points.mean(axis=0)]))
@@ -189,6 +199,7 @@ class Search:
             failed=course.failed,
             stopped=course.stopped,
             mean=mean,
+            weights=None if self.space else optimiser.best,
         )
 
     def save(self, path: Path) -> None:

@@ -1,0 +1,1 @@
+"""ANFIS: first-order Sugeno rules, on a full grid or on clusters."""
