@@ -112,3 +112,13 @@ def test_a_task_that_runs_twice_is_adopted_once(store, log):
 def test_a_chain_deeper_than_the_stack_leaves_no_checkpoints(store):
     assert compute(count_down(1100, Blob.of_bytes(b"0")), store) == 1100
     assert list(store.entries("blobs/")) == []
+
+
+def test_a_graph_can_be_advanced_a_little_at_a_time(store, log):
+    graph = Graph(encode([square(number, log) for number in range(5)], store), store, code_versions(), 0)
+    batches = []
+
+    while graph.busy:
+        batches.append(len(graph.advance(-1)))
+
+    assert (max(batches), sum(batches)) == (1, 5)

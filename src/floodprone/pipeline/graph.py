@@ -5,6 +5,7 @@ It is rebuilt at any time from the job's root call and the results in the store.
 
 import hashlib
 import json
+import math
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Mapping
@@ -81,11 +82,19 @@ class Graph:
         # Steps are queued, not nested, because a search is a chain of thousands of continuations.
         self._steps: deque[Callable[[], None]] = deque([partial(self._resolve, root, self._finish)])
 
-    def advance(self) -> list[Ready]:
-        """The tasks that have become ready since the last call."""
+    @property
+    def busy(self) -> bool:
+        """Whether `advance` has more to look up."""
+        return bool(self._steps)
+
+    def advance(self, seconds: float = math.inf) -> list[Ready]:
+        """The tasks that have become ready since the last call, or those found within `seconds`."""
+        deadline = time.monotonic() + seconds
         while self._steps:
             self._steps[0]()
             self._steps.popleft()  # Only now, so that a step whose read failed is tried again.
+            if time.monotonic() > deadline:
+                break
         fresh, self._fresh = self._fresh, []
         return fresh
 
