@@ -4,17 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from floodprone.errors import InputError
 from floodprone.pipeline.local import Machine, predict_locally, run_locally
-from floodprone.pipeline.retention import parse_size
-from floodprone.pipeline.runner import Watcher
 from floodprone.recipe.loading import PathLike, RecipeSource, load_recipe
-
-
-def machine(workers: int | None, memory: str | int | None, watch: Watcher | None = None) -> Machine:
-    if workers is not None and workers < 1:
-        raise InputError(f"workers: {workers} is too few. Give 1 or more.")
-    return Machine(workers, parse_size(memory, "memory") if isinstance(memory, str) else memory, watch)
 
 
 def run(
@@ -25,7 +16,7 @@ def run(
     `recipe` is the path of a YAML file, or a mapping with the same keys. `memory` is a limit in
     bytes, or text such as "2GB".
     """
-    return run_locally(load_recipe(recipe), Path(out), machine(workers, memory))
+    return run_locally(load_recipe(recipe), Path(out), Machine.limited(workers, memory))
 
 
 def predict(
@@ -38,4 +29,4 @@ def predict(
     memory: str | int | None = None,
 ) -> dict[str, Any]:
     """Map new inputs with a run's model. `settings` are KEY=VALUE changes to that run's recipe."""
-    return predict_locally(Path(run_folder), dem, settings, Path(out), machine(workers, memory))
+    return predict_locally(Path(run_folder), dem, settings, Path(out), Machine.limited(workers, memory))

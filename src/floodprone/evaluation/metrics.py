@@ -36,8 +36,13 @@ class Ranking:
         """Share of all the weight above each threshold, and share of the floods within it."""
         return _shares(self.flooded + self.dry), _shares(self.flooded)
 
+    def caught(self, top_share: float) -> float:
+        """Share of the floods within the highest-scoring `top_share` of all the weight."""
+        return float(np.interp(top_share, *self.gain()))
+
     def precision_recall(self) -> tuple[FloatArray, FloatArray]:
-        return self.flooded.cumsum() / (self.flooded + self.dry).cumsum(), _shares(self.flooded)[1:]
+        flagged = np.maximum((self.flooded + self.dry).cumsum(), np.finfo(float).tiny)
+        return self.flooded.cumsum() / flagged, _shares(self.flooded)[1:]
 
     def average_precision(self) -> float:
         return float(self.precision_recall()[0] @ self.flooded / self.flooded.sum())

@@ -1,7 +1,7 @@
 """What a run found, as the report and the summary receive it."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from floodprone.arrays import FloatArray
 from floodprone.artefacts import Stored
@@ -14,6 +14,8 @@ from floodprone.sampling.units import Units
 if TYPE_CHECKING:
     from floodprone.training.fitted import FittedModel
     from floodprone.tuning.search import SearchResult
+
+Table = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,8 @@ class Validation:
 class Surface:
     """One model's map. `classes` is uint8 from 1; `breaks` are their inclusive upper bounds.
 
-    `cells`, `area_m2` and `flooded_m2` are by class, over land alone.
+    `cells`, `area_m2` and `flooded_m2` are by class, over land alone. So is `units`, the count of
+    catchments, if those were mapped.
     """
 
     model: str
@@ -96,6 +99,7 @@ class Surface:
     cells: list[int]
     area_m2: list[float]
     flooded_m2: list[float]
+    units: list[int] | None = None
 
 
 @dataclass(frozen=True)

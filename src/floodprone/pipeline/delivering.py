@@ -1,12 +1,15 @@
 """The files of a run's folder, as blobs."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
 from floodprone.arrays import Array
-from floodprone.artefacts import Blob, Inputs
+from floodprone.artefacts import Blob, Inputs, Stored
+from floodprone.evaluation.calibration import calibrate
 from floodprone.evaluation.results import Maps, Validation
 from floodprone.geo.raster import Raster
 from floodprone.geo.writing import csv_blob, gpkg_blob, raster_blob
@@ -16,7 +19,7 @@ from floodprone.ingestion.stack import FactorStack
 from floodprone.notes import Note
 from floodprone.pipeline.exposure import assess_exposure
 from floodprone.pipeline.ingesting import Ingested
-from floodprone.pipeline.reporting import Assessed, Findings, write_findings
+from floodprone.pipeline.reporting import Assessed, Findings, illustrate, write_findings
 from floodprone.pipeline.tasks import task
 from floodprone.prediction.classes import classify
 from floodprone.prediction.published import Published, published_files
@@ -56,7 +59,7 @@ class Outputs:
 def deliver(recipe: Recipe, inputs: Inputs, ingested: Ingested, product: Product) -> Outputs:
     readings, maps, model, notes = ingested.readings, product.maps, product.model, product.notes
     notes = notes + (ingested.catchments.notes if ingested.catchments else [])
-    files, exposure = {"recipe.lock.yaml": _lock(recipe, inputs, model)}, None
+    files, exposure, illustrated = {"recipe.lock.yaml": _lock(recipe, inputs, model)}, None, None
     if maps:
         files |= _map_files(maps)
         model = replace(model, breaks=model.breaks or maps.surfaces[0].breaks)
@@ -68,13 +71,16 @@ def deliver(recipe: Recipe, inputs: Inputs, ingested: Ingested, product: Product
     if product.validation and product.assessed:
         located = product.validation.samples.located
         files["samples.gpkg" if located else "samples.csv"] = _samples_file(product.validation)
-        events = (
-            [[event.name, event.date] for event in readings.inventory.events] if readings.inventory else []
-        )
-        model = replace(model, origin=model.origin | {"events": events} | product.assessed.origin)
-    elevation = readings.dem.elevation if readings.dem else None
+        origin = model.origin | {"events": _events(recipe, readings.inventory)} | product.assessed.origin
+        model = replace(model, origin=origin, calibration=product.assessed.card.calibration)
+    if maps and readings.dem:
+        labels = readings.inventory.labels if readings.inventory else None
+        illustrated = illustrate(maps, readings.dem.elevation, labels)
+    if maps and recipe.calibrated:
+        files["calibrated.tif"] = _calibrated_file(maps.surfaces[0].susceptibility, model.calibration)
+        files["calibrated.qml"] = Blob.of_bytes(styles.SUSCEPTIBILITY.qml().encode())
     findings = write_findings(
-        recipe, model, product.assessed, maps, elevation, readings.inventory, readings.counts, notes, exposure
+        recipe, model, product.assessed, maps, illustrated, readings.counts, notes, exposure
     )
     outputs = Outputs(files, {}, maps, product.stack, ingested.catchments, readings.inventory, model)
     return _assemble(outputs, findings, _model_files(model))
@@ -83,6 +89,13 @@ def deliver(recipe: Recipe, inputs: Inputs, ingested: Ingested, product: Product
 @task("prediction")
 def _assemble(outputs: Outputs, findings: Findings, model_files: dict[str, Blob]) -> Outputs:
     return replace(outputs, files=outputs.files | findings.files | model_files, summary=findings.summary)
+
+
+def _events(recipe: Recipe, inventory: Inventory | None) -> list[list[str]]:
+    """The name and date of each flood learnt from."""
+    if recipe.samples:
+        return [[PurePath(recipe.samples.path).name, ""]]
+    return [[event.name, event.date] for event in inventory.events] if inventory else []
 
 
 def _lock(recipe: Recipe, inputs: Inputs, model: Published) -> Blob:
@@ -112,6 +125,15 @@ def _map_files(maps: Maps) -> dict[str, Blob]:
 @task("prediction")
 def raster_file(raster: Raster, description: str, palette: dict[int, tuple[int, ...]] | None = None) -> Blob:
     return raster_blob(raster, description, palette)
+
+
+@task("prediction")
+def _calibrated_file(scores: Raster, knots: list[list[float]]) -> Blob:
+    def calibrated(index: int) -> Array:
+        return calibrate(scores.tile(index), knots)
+
+    tiles = [Stored.deferred(partial(calibrated, index)) for index in range(len(scores.grid.tiles()))]
+    return raster_blob(Raster.from_tiles(scores.grid, "float32", tiles), "calibrated")
 
 
 @task("prediction")

@@ -1,7 +1,7 @@
 """From a recipe's files to labels and factors on one grid."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 from floodprone.artefacts import Inputs
 from floodprone.errors import InputError, unknown_name
@@ -16,14 +16,18 @@ from floodprone.ingestion.sample_table import TableOfSamples
 from floodprone.ingestion.stack import FactorStack
 from floodprone.ingestion.terrain.catalogue import TERRAIN_FACTORS, default_factors
 from floodprone.notes import Note
-from floodprone.pipeline.catchments import STACK_FACTORS, catchment_units
+from floodprone.pipeline.catchments import STACK_FACTORS, catchment_units, read_catchments
 from floodprone.pipeline.drainage import route
+from floodprone.pipeline.exposure import read_exposure
 from floodprone.pipeline.layers import read_layer
 from floodprone.pipeline.reading import read_dem, read_inventory, read_mask, read_sample_table
 from floodprone.pipeline.tasks import task
 from floodprone.pipeline.terrain import build_terrain
 from floodprone.recipe.recipe import Recipe
 from floodprone.recipe.section import inputs_of
+
+if TYPE_CHECKING:
+    from floodprone.ingestion.catchments.polygons import Polygons
 
 BASELINE_FACTORS = ("elevation", "hand", "river_distance")
 
@@ -37,11 +41,13 @@ class Readings:
     inventory: Inventory | None
     layers: dict[str, Layer]
     table: TableOfSamples | None
+    polygons: "Polygons | None" = None
+    exposure_notes: list[Note] = field(default_factory=list)
 
     @property
     def notes(self) -> list[Note]:
-        parts = [self.dem, self.mask, self.inventory, *self.layers.values(), self.table]
-        return [note for part in parts if part for note in part.notes]
+        parts = [self.dem, self.mask, self.inventory, *self.layers.values(), self.table, self.polygons]
+        return [note for part in parts if part for note in part.notes] + self.exposure_notes
 
     @property
     def counts(self) -> dict[str, Any]:
@@ -86,15 +92,18 @@ def _read_on_grid(recipe: Recipe, inputs: Inputs, dem: Dem) -> Readings:
 @task("ingestion")
 def _read_on_mask(recipe: Recipe, inputs: Inputs, dem: Dem, mask: Mask) -> Readings:
     grid, floods, table = dem.elevation.grid, recipe.floods, recipe.samples
+    exposed = recipe.assets, recipe.zones
     return Readings(
         dem,
         mask,
         read_inventory(floods, inputs_of(inputs, floods), mask.labels, dem.elevation) if floods else None,
         {
-            name: read_layer(name, layer, inputs_of(inputs, layer), grid)
+            name: read_layer(name, layer, inputs_of(inputs, layer), grid, dem.elevation)
             for name, layer in recipe.layers.items()
         },
         read_sample_table(table, inputs_of(inputs, table), grid) if table else None,
+        read_catchments(recipe.catchments, inputs, grid) if recipe.units == "catchments" else None,
+        read_exposure(*exposed, inputs_of(inputs, exposed), grid) if any(exposed) else [],
     )
 
 
@@ -113,6 +122,8 @@ def factor_names(recipe: Recipe, readings: Readings) -> list[str]:
     for name in ["auto"] if recipe.factors == "auto" else recipe.factors:
         if name == "auto":
             names += [*default_factors(), *layers]
+        elif name == "layers":
+            names += layers
         elif name in known:
             names.append(name)
         elif name in readings.layers:
@@ -126,11 +137,11 @@ def factor_names(recipe: Recipe, readings: Readings) -> list[str]:
 
 def ingest(recipe: Recipe, inputs: Inputs) -> Ingested:
     # Nothing long starts until every input has been read, so that a fault in one is told at once.
-    return _derive(recipe, inputs, read_inputs(recipe, inputs))
+    return _derive(recipe, read_inputs(recipe, inputs))
 
 
 @task("ingestion")
-def _derive(recipe: Recipe, inputs: Inputs, readings: Readings) -> Ingested:
+def _derive(recipe: Recipe, readings: Readings) -> Ingested:
     if readings.dem is None:
         return Ingested(readings, None, [], None)
     elevation, names = readings.dem.elevation, factor_names(recipe, readings)
@@ -149,10 +160,9 @@ def _derive(recipe: Recipe, inputs: Inputs, readings: Readings) -> Ingested:
     ingested = Ingested(readings, stack, names, None)
     if recipe.units == "cells":
         return ingested
-    files = inputs_of(inputs, recipe.catchments)
-    units = catchment_units(
-        recipe.catchments, files, elevation, route(elevation, burn), stack, readings.inventory
-    )
+    assert readings.mask
+    mask, drainage = readings.mask.labels, route(elevation, burn)
+    units = catchment_units(recipe.catchments, readings.polygons, mask, drainage, stack, readings.inventory)
     return replace(ingested, catchments=units)
 
 

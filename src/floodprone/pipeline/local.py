@@ -21,7 +21,7 @@ from floodprone.pipeline import plan
 from floodprone.pipeline.budget import Budget, budget_for
 from floodprone.pipeline.graph import Tally
 from floodprone.pipeline.publishing import check_folder, write_files, write_folder
-from floodprone.pipeline.retention import cache_in_use, record_use
+from floodprone.pipeline.retention import cache_in_use, parse_size, record_use
 from floodprone.pipeline.runner import Watcher, run_graph
 from floodprone.pipeline.store import FolderStore
 from floodprone.prediction.published import Published, read_published
@@ -54,6 +54,15 @@ class Machine:
     workers: int | None = None
     memory: int | None = None
     watch: Watcher | None = None
+
+    @classmethod
+    def limited(
+        cls, workers: int | None, memory: str | int | None, watch: Watcher | None = None
+    ) -> "Machine":
+        """From the limits as a user gives them."""
+        if workers is not None and workers < 1:
+            raise InputError(f"workers: {workers} is too few. Give 1 or more.")
+        return cls(workers, parse_size(memory, "memory") if isinstance(memory, str) else memory, watch)
 
     @contextmanager
     def job(self, recipe: Recipe, inputs: Inputs, out: Path | None = None) -> Iterator["Job"]:
@@ -99,7 +108,7 @@ def run_locally(recipe: Recipe, out: Path, machine: Machine) -> dict[str, Any]:
 
 
 def open_run(
-    folder: Path, dem: PathLike | None = None, settings: Sequence[str] = ()
+    folder: Path, dem: PathLike | None = None, settings: Sequence[str] = (), same_inputs: bool = False
 ) -> tuple[Published, Recipe]:
     """A run's model, and its recipe as changed for new inputs: without the floods it learnt from."""
     for name in ("summary.json", "recipe.lock.yaml", "model/model.json"):
@@ -111,7 +120,7 @@ def open_run(
     files = {
         path.relative_to(root).as_posix(): path.read_bytes() for path in root.rglob("*") if path.is_file()
     }
-    dropped = ["floods=null", "checksums=null", "models=null"]
+    dropped = ["floods=null", "models=null", *([] if same_inputs else ["checksums=null"])]
     recipe = load_recipe(folder / "recipe.lock.yaml", dem, settings=[*dropped, *settings])
     recipe = recipe.model_copy(update={"samples": None}) if recipe.dem else recipe
     return read_published(files, str(root)), recipe

@@ -4,12 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from floodprone.arrays import Array, FloatArray, IntArray
+from floodprone.arrays import Array, BoolArray, FloatArray, IntArray
 from floodprone.errors import InputError
 from floodprone.geo.crs import parse_crs, transform
+from floodprone.geo.grid import Grid
 from floodprone.geo.raster import Raster
+from floodprone.ingestion.catchments import Catchments
+from floodprone.ingestion.stack import FactorStack
 from floodprone.pipeline.delivering import Outputs
 from floodprone.prediction.explaining import contributions
+from floodprone.prediction.published import Published
 
 MOST_EXPLAINED = 1000
 
@@ -46,14 +50,7 @@ def look_up(
         raise InputError(
             f"points: at most {MOST_EXPLAINED:,} can be explained at once. Send them in batches."
         )
-    x, y = np.asarray(x, np.float64), np.asarray(y, np.float64)
-    if crs:
-        if not stack.grid.crs:
-            raise InputError(
-                "points: the map has no CRS, so give them in its own coordinates, with no `crs`."
-            )
-        x, y = transform(x, y, parse_crs(crs, "points"), stack.grid.crs)
-    cells, mapped = stack.grid.locate(x, y)
+    cells, mapped = locate(stack.grid, np.asarray(x, np.float64), np.asarray(y, np.float64), crs)
     scores = np.full(len(x), np.nan, np.float32)
     scores[mapped] = maps.surfaces[0].susceptibility.at(cells[mapped])
     mapped = ~np.isnan(scores)
@@ -72,7 +69,7 @@ def look_up(
             factor.name: spread_out(column) for factor, column in zip(model.factors, table.T, strict=True)
         }
 
-    values = _factor_values(outputs, cells) if factors or explain else np.empty(0)
+    values = factor_values(model, stack, outputs.catchments, cells) if factors or explain else np.empty(0)
     return PointValues(
         scores,
         spread_out(maps.surfaces[0].classes.at(cells), 0, np.uint8),
@@ -83,9 +80,17 @@ def look_up(
     )
 
 
-def _factor_values(outputs: Outputs, cells: IntArray) -> FloatArray:
-    names = [factor.name for factor in outputs.model.factors]
-    if outputs.catchments:
-        return outputs.catchments.units.select(names).values[outputs.catchments.index.at(cells)]
-    assert outputs.stack
-    return outputs.stack.at(cells) if len(cells) else np.empty((0, len(names)), np.float32)
+def locate(grid: Grid, x: FloatArray, y: FloatArray, crs: str | None) -> tuple[IntArray, BoolArray]:
+    if crs and not grid.crs:
+        raise InputError("points: the map has no CRS, so give them in its own coordinates, with no `crs`.")
+    return grid.locate(*(transform(x, y, parse_crs(crs, "points"), grid.crs) if crs else (x, y)))
+
+
+def factor_values(
+    model: Published, stack: FactorStack, catchments: Catchments | None, cells: IntArray
+) -> FloatArray:
+    """What the model sees at mapped cells, of shape (cells, factors)."""
+    names = [factor.name for factor in model.factors]
+    if catchments:
+        return catchments.units.select(names).values[catchments.index.at(cells)]
+    return stack.at(cells) if len(cells) else np.empty((0, len(names)), np.float32)

@@ -89,6 +89,7 @@ def make_maps(
 ) -> Maps:
     """`layers` are those of `score_cells`. Given `columns`, classes are cut on units and not on cells."""
     *scores, uncertainty, applicability = layers
+    by_unit = columns is not None
     if columns is None:
         cells = draw_cells(labels, LAND, 1 if settings.breaks else BREAKS_SAMPLE, seed=0)[0]
         columns = [raster.at(cells) for raster in scores]
@@ -96,7 +97,8 @@ def make_maps(
     for name, raster, column in zip(names, scores, columns, strict=False):
         breaks = class_breaks(column[np.isfinite(column)], settings)
         tiles = [_class_tile(raster, labels, breaks, index) for index in range(len(raster.grid.tiles()))]
-        surfaces.append(_surface(name, raster, breaks, tiles))
+        units = np.bincount(classify(column, breaks), minlength=256)[1 : len(breaks) + 1].tolist()
+        surfaces.append(_surface(name, raster, breaks, tiles, units if by_unit else None))
     return Maps(surfaces, uncertainty, applicability, _applicable_share(applicability))
 
 
@@ -116,12 +118,24 @@ def _class_tile(
 
 @task("prediction")
 def _surface(
-    name: str, scores: Raster, breaks: list[float], tiles: list[tuple[Stored[Array], FloatArray]]
+    name: str,
+    scores: Raster,
+    breaks: list[float],
+    tiles: list[tuple[Stored[Array], FloatArray]],
+    units: list[int] | None,
 ) -> Surface:
     classes = Raster.from_tiles(scores.grid, "uint8", [tile for tile, _ in tiles])
     cells, area_m2, flooded_m2 = np.sum([totals for _, totals in tiles], axis=0).tolist()
     return Surface(
-        name, scores, classes, breaks, class_names(len(breaks)), [*map(int, cells)], area_m2, flooded_m2
+        name,
+        scores,
+        classes,
+        breaks,
+        class_names(len(breaks)),
+        [*map(int, cells)],
+        area_m2,
+        flooded_m2,
+        units,
     )
 
 

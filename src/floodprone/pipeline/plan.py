@@ -1,17 +1,21 @@
 """A recipe as a graph of tasks. Each function here gives a call, for either runner to compute."""
 
 from dataclasses import replace
+from functools import partial
 
+from floodprone.arrays import FloatArray
 from floodprone.artefacts import Blob, Inputs, Stored
 from floodprone.errors import InputError
 from floodprone.evaluation.results import Validation
+from floodprone.factor import Factor
+from floodprone.geo.grid import Grid, Window
 from floodprone.geo.raster import Raster
+from floodprone.geo.writing import raster_blob
 from floodprone.ingestion.dem import Dem
-from floodprone.ingestion.stack import FactorStack
 from floodprone.ingestion.terrain.catalogue import TERRAIN_FACTORS
-from floodprone.ingestion.terrain.terrain import Terrain
+from floodprone.ingestion.terrain.stack import Terrain
 from floodprone.notes import Note
-from floodprone.pipeline.delivering import Outputs, Product, deliver, raster_file
+from floodprone.pipeline.delivering import Outputs, Product, deliver
 from floodprone.pipeline.ingesting import Ingested, ingest
 from floodprone.pipeline.mapping import Panel, make_maps, paint_units, score_cells, score_units
 from floodprone.pipeline.matching import require_factors, stack_for_model, stack_for_table
@@ -29,6 +33,7 @@ from floodprone.recipe.section import inputs_of
 from floodprone.recipe.settings import ClassSettings
 from floodprone.sampling.drawing import lottery
 from floodprone.training.catalogue import check_models
+from floodprone.tuning.budget import check_tuners
 
 __all__ = [
     "Ingested",
@@ -44,17 +49,22 @@ __all__ = [
     "train",
 ]
 
-# Factors are measured in cells, so a model is refused a grid further than this from its own.
+# Factors are measured in cells, so a grid further than this from the model's own draws a warning.
 CELL_SIZE_RATIO = 1.5
 
 
-def check(recipe: Recipe, inputs: Inputs) -> None:
+def check(recipe: Recipe, inputs: Inputs, needs_floods: bool = True) -> None:
     """Refuse what can be refused without opening a file."""
     check_models(recipe.models)
-    if not recipe.floods and not recipe.samples:
+    check_tuners(recipe.capped_models)
+    if needs_floods and not recipe.floods and not recipe.samples:
         raise InputError(
             "recipe: there are no floods to learn from. Add `floods: FILE`, or use --floods FILE."
         )
+    require_locked(recipe, inputs)
+
+
+def require_locked(recipe: Recipe, inputs: Inputs) -> None:
     for path, checksum in recipe.checksums.items():
         if path in inputs and inputs[path].checksum != checksum:
             raise InputError(
@@ -70,7 +80,9 @@ def sample(recipe: Recipe, inputs: Inputs) -> Sampled:
 
 def train(recipe: Recipe, inputs: Inputs) -> Validation:
     as_published = recipe.protocol == "as-published"
-    return validate(sample(recipe, inputs), recipe.models, recipe.validation.split, as_published, recipe.seed)
+    return validate(
+        sample(recipe, inputs), recipe.capped_models, recipe.validation.split, as_published, recipe.seed
+    )
 
 
 def run(recipe: Recipe, inputs: Inputs) -> Outputs:
@@ -92,9 +104,9 @@ def _map_trained(recipe: Recipe, inputs: Inputs, ingested: Ingested, validation:
         stack = stack.select(ingested.names)
     typical = population.values[lottery(population.ids, recipe.seed).argsort()[:TYPICAL_ROWS]]
     origin = {"units": "table" if recipe.samples else recipe.units}
-    cell_m = _cell_m(stack) if stack else None
+    size_m = cell_m(stack.grid) if stack else None
     published = Published(
-        winner.name, models[0], committee, domain, typical, samples.factors, [], cell_m, origin
+        winner.name, models[0], committee, domain, typical, samples.factors, [], size_m, origin
     )
     product = Product(published, stack, None, None, notes, validation, assess(validation, recipe.seed))
     if stack:
@@ -108,29 +120,49 @@ def apply(model: Published, recipe: Recipe, inputs: Inputs) -> Outputs:
 
     The recipe's floods, if it has any, are only counted by class.
     """
+    if recipe.calibrated and not model.calibration:
+        raise InputError(
+            "recipe: `calibrated` needs a model that learnt from observed dry land. Leave it out."
+        )
+    return _map_published(model, recipe, inputs, ingest_for(model, recipe, inputs))
+
+
+def ingest_for(model: Published, recipe: Recipe, inputs: Inputs) -> Ingested:
+    """The recipe's inputs as the factors that a fitted model takes."""
     if not recipe.dem:
         raise InputError("recipe: a map needs an elevation model. Give one with --dem FILE.")
     names = [factor.name for factor in model.factors]
     terrain = [name for name in TERRAIN_FACTORS if name in map(str.casefold, names)]
-    needed = recipe.model_copy(update={"factors": [*terrain, *recipe.layers], "samples": None})
-    return _map_published(model, recipe, inputs, ingest(needed, inputs))
+    # A layer of few whole numbers is guessed to hold classes, and the guess must not differ from the model's.
+    kinds = {factor.name: factor.kind for factor in model.factors}
+    layers = {
+        name: layer if layer.kind else layer.model_copy(update={"kind": kinds.get(name)})
+        for name, layer in recipe.layers.items()
+    }
+    needed = recipe.model_copy(update={"factors": [*terrain, *layers], "layers": layers, "samples": None})
+    return _match(model.factors, model.origin["units"] == "table", ingest(needed, inputs))
+
+
+@task("prediction")
+def _match(learnt: list[Factor], from_table: bool, ingested: Ingested) -> Ingested:
+    assert ingested.stack
+    if not ingested.catchments:
+        return replace(ingested, stack=stack_for_model(ingested.stack, learnt, from_table))
+    given = {factor.name: factor for factor in ingested.catchments.units.factors}
+    require_factors(learnt, list(given))
+    for factor in learnt:
+        require_same_meaning(factor, given[factor.name])
+    return ingested
 
 
 @task("prediction")
 def _map_published(model: Published, recipe: Recipe, inputs: Inputs, ingested: Ingested) -> Outputs:
     stack = ingested.stack
     assert stack
-    if ingested.catchments:
-        given = {factor.name: factor for factor in ingested.catchments.units.factors}
-        require_factors(model.factors, list(given))
-        for factor in model.factors:
-            require_same_meaning(factor, given[factor.name])
-    else:
-        stack = stack_for_model(stack, model.factors, model.origin["units"] == "table")
-    notes, cell_m = ingested.readings.notes, _cell_m(stack)
-    if model.cell_m and max(cell_m / model.cell_m, model.cell_m / cell_m) > CELL_SIZE_RATIO:
+    notes, size_m = ingested.readings.notes, cell_m(stack.grid)
+    if model.cell_m and max(size_m / model.cell_m, model.cell_m / size_m) > CELL_SIZE_RATIO:
         text = (
-            f"its cells are {cell_m:.3g} m wide and the model learnt on {model.cell_m:.3g} m, so its terrain "
+            f"its cells are {size_m:.3g} m wide and the model learnt on {model.cell_m:.3g} m, so its terrain "
             f"factors mean something else. Resample with --set grid.cell_size={model.cell_m:.3g}."
         )
         notes = [*notes, Note(recipe.dem[0].path, "warning", text)]
@@ -143,8 +175,8 @@ def _map_published(model: Published, recipe: Recipe, inputs: Inputs, ingested: I
     return deliver(recipe, inputs, ingested, product)
 
 
-def _cell_m(stack: FactorStack) -> float:
-    return float(stack.grid.cell_area_m2().mean() ** 0.5)
+def cell_m(grid: Grid) -> float:
+    return float(grid.cell_area_m2().mean() ** 0.5)
 
 
 def _with_maps(
@@ -152,14 +184,13 @@ def _with_maps(
 ) -> Product:
     readings, catchments = ingested.readings, ingested.catchments
     assert readings.mask and product.stack
-    mask, columns = readings.mask.labels, None
+    mask, columns = (readings.inventory or readings.mask).labels, None
     if catchments:
         columns = score_units(panel, catchments.units.select([f.name for f in product.model.factors]))
         layers = paint_units(columns, catchments.index, mask)
     else:
         layers = score_cells(panel, product.stack, mask)
-    labels = readings.inventory.labels if readings.inventory else mask
-    return replace(product, maps=make_maps(names, layers, labels, classes, columns), unit_scores=columns)
+    return replace(product, maps=make_maps(names, layers, mask, classes, columns), unit_scores=columns)
 
 
 def factors(recipe: Recipe, inputs: Inputs, names: list[str]) -> tuple[dict[str, Blob], list[Note]]:
@@ -175,8 +206,8 @@ def _derive_factors(dem: Dem, names: list[str]) -> tuple[dict[str, Blob], list[N
 
 @task("ingestion")
 def _factor_file(elevation: Raster, terrain: Terrain, name: str) -> Blob:
-    grid = elevation.grid
-    tiles = [
-        Stored.deferred(lambda window=window: terrain.read([name], window)[0]) for window in grid.tiles()
-    ]  # type: ignore[misc]
-    return raster_file.function(Raster.from_tiles(grid, "float32", tiles), name)
+    def read(window: Window) -> FloatArray:
+        return terrain.read([name], window)[0]
+
+    tiles = [Stored.deferred(partial(read, window)) for window in elevation.grid.tiles()]
+    return raster_blob(Raster.from_tiles(elevation.grid, "float32", tiles), name)

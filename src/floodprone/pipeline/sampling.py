@@ -6,7 +6,7 @@ import numpy as np
 
 from floodprone.arrays import FloatArray, IntArray
 from floodprone.errors import InputError, unknown_name
-from floodprone.geo.raster import Raster, group_positions
+from floodprone.geo.raster import group_positions
 from floodprone.ingestion.labels import Inventory
 from floodprone.ingestion.stack import FactorStack
 from floodprone.notes import Note
@@ -36,15 +36,20 @@ def sample_ingested(recipe: Recipe, ingested: Ingested) -> Sampled:
     readings, settings = ingested.readings, (recipe.sampling, recipe.validation, recipe.seed)
     if readings.table and recipe.samples:
         return _sample_table(readings.table.units, recipe.factors, recipe.samples.path, True, *settings)
-    if not (readings.inventory and readings.mask and ingested.stack):
+    if not (readings.inventory and ingested.stack):
         raise InputError(
             "recipe: there are no floods to learn from. Add `floods: FILE`, or use --floods FILE."
         )
     inventory = replace(readings.inventory, notes=[], dropped={})
+    if recipe.calibrated and inventory.background:
+        raise InputError(
+            f"{inventory.name}: `calibrated` needs land that was seen to be dry, and this record has only "
+            "floods. Say where the survey looked with `observed:`, or leave `calibrated` out."
+        )
     if ingested.catchments:
         units = ingested.catchments.units
         return _sample_table(units, recipe.factors, inventory.name, not inventory.background, *settings)
-    return _sample_cells(inventory, readings.mask.labels, ingested.stack, ingested.names, *settings)
+    return _sample_cells(inventory, ingested.stack, ingested.names, *settings)
 
 
 @task("sampling")
@@ -74,7 +79,6 @@ def _sample_table(
 @task("sampling")
 def _sample_cells(
     inventory: Inventory,
-    mask: Raster,
     stack: FactorStack,
     names: list[str],
     sampling: SamplingSettings,
@@ -84,7 +88,7 @@ def _sample_cells(
     by_event = validation.scheme == "events"
     draws = [
         draw_samples(inventory, sampling, by_event, validation.reserve, seed),
-        draw_population(mask, seed),
+        draw_population(inventory.labels, seed),
     ]
     cells = np.unique(np.concatenate([draw.cells for draw in draws]))
     groups = [cells[members] for _, members in group_positions(stack.grid.tile_of(cells))]

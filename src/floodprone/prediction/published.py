@@ -2,7 +2,7 @@
 
 import io
 import json
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 from zipfile import BadZipFile
 
@@ -24,7 +24,7 @@ class Published:
     """`committee` holds the outer folds' models, and `typical` (rows, factors) stands for the map.
 
     `cell_m` is the cell size that the model learnt at. `origin` says, as plain data, which floods
-    it learnt from and how it scored there.
+    it learnt from and how it scored there. `calibration` is empty unless dry land was observed.
     """
 
     name: str
@@ -36,11 +36,12 @@ class Published:
     breaks: list[float]
     cell_m: float | None
     origin: dict[str, Any]
+    calibration: list[list[float]] = field(default_factory=list)
 
 
 def published_files(published: Published) -> dict[str, bytes]:
     """JSON and arrays, keyed by their paths below `model/`."""
-    domain = {field.name: getattr(published.domain, field.name) for field in fields(Domain)}
+    domain = {part.name: getattr(published.domain, part.name) for part in fields(Domain)}
     arrays = {name: value for name, value in domain.items() if isinstance(value, np.ndarray)}
     index = {
         "format": FORMAT,
@@ -49,6 +50,7 @@ def published_files(published: Published) -> dict[str, bytes]:
         "breaks": published.breaks,
         "cell_m": published.cell_m,
         "origin": published.origin,
+        "calibration": published.calibration,
         "folds": len(published.committee),
         "domain": {name: value for name, value in domain.items() if name not in arrays},
     }
@@ -68,7 +70,7 @@ def read_published(files: dict[str, bytes], source: str) -> Published:
 
     def fitted(folder: str) -> "Stored[FittedModel]":
         own = {name.removeprefix(folder): data for name, data in files.items() if name.startswith(folder)}
-        return Stored(FittedModel.from_files(own))
+        return Stored(FittedModel.from_files(own, f"{source}/{folder}"))
 
     try:
         index = json.loads(files["model.json"])
@@ -90,6 +92,7 @@ def read_published(files: dict[str, bytes], source: str) -> Published:
             index["breaks"],
             index["cell_m"],
             index["origin"],
+            index["calibration"],
         )
     except (KeyError, TypeError, ValueError, EOFError, BadZipFile) as error:
         raise InputError(
@@ -106,7 +109,7 @@ def require_same_meaning(learnt: Factor, given: Factor) -> None:
     """Refuse a layer that measures something other than what the model learnt from."""
     for quality in ("kind", "unit", "statistic", "period"):
         before, now = getattr(learnt, quality), getattr(given, quality)
-        if before != now:
+        if before and before != now:
             raise InputError(
                 f"layer '{given.name}': its {quality} is '{now or 'unstated'}', but the model learnt from "
                 f"'{before or 'unstated'}'. Give a layer of the same {quality}, or fit a new model."

@@ -6,7 +6,9 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from floodprone.recipe.catchments import CatchmentSettings
 from floodprone.recipe.exposure import AssetSource, ZoneSource
-from floodprone.recipe.inputs import FloodSource, GridSettings, LayerSource, SampleTable, Source
+from floodprone.recipe.floods import FloodSource
+from floodprone.recipe.inputs import GridSettings, MaskSource, SampleTable, Source
+from floodprone.recipe.layers import LayerSource
 from floodprone.recipe.models import ModelSettings
 from floodprone.recipe.section import Section
 from floodprone.recipe.settings import ClassSettings, SamplingSettings, ValidationSettings
@@ -25,8 +27,8 @@ class Recipe(Section):
     title: str | None = None
     dem: Annotated[list[Source], OneOrMore] = Field([])
     grid: GridSettings | None = None
-    area: Source | None = None
-    water: Source | None = None
+    area: MaskSource | None = None
+    water: MaskSource | None = None
     floods: Annotated[list[FloodSource], OneOrMore] = Field([])
     samples: SampleTable | None = None
     layers: dict[str, LayerSource] = Field({})
@@ -36,8 +38,10 @@ class Recipe(Section):
     sampling: SamplingSettings = Field(default_factory=SamplingSettings)
     validation: ValidationSettings = Field(default_factory=ValidationSettings)
     models: Annotated[list[ModelSettings], OneOrMore] = Field(["auto"], min_length=1, validate_default=True)
+    max_evaluations: int | None = Field(None, ge=1)
     protocol: Literal["leak-free", "as-published"] = "leak-free"
     classes: ClassSettings = Field(default_factory=ClassSettings)
+    calibrated: bool = False
     assets: dict[str, AssetSource] = Field({})
     zones: ZoneSource | None = None
     seed: int = Field(0, ge=0, lt=2**31)
@@ -50,3 +54,15 @@ class Recipe(Section):
         if self.floods and self.samples:
             raise ValueError("both `floods` and `samples` give labels. Keep one of them.")
         return self
+
+    @property
+    def capped_models(self) -> list[ModelSettings]:
+        """The models, with no search allowed more than `max_evaluations`."""
+
+        def capped(model: ModelSettings) -> ModelSettings:
+            if not (model.tuner and self.max_evaluations):
+                return model
+            most = min(model.tuner.evaluations or self.max_evaluations, self.max_evaluations)
+            return model.model_copy(update={"tuner": model.tuner.model_copy(update={"evaluations": most})})
+
+        return [capped(model) for model in self.models]

@@ -1,0 +1,51 @@
+# Every target installs what it needs into .venv first.
+PYTHON ?= python3
+BIN := .venv/bin
+PY := $(BIN)/python
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(PY)
+
+.PHONY: demo test lint bench cluster image lock
+
+demo: .venv/core
+	$(BIN)/floodprone example demo
+	$(BIN)/floodprone run demo/recipe.yaml --out demo/run
+
+test: .venv/all
+	$(PY) -m deploy.programs $(if $(CI),--strict)
+	$(PY) -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/all
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# mealpy pins an old numpy that it does not need, so it stays out of the lock.
+bench: .venv/all
+	$(INSTALL) --constraint requirements.lock --group bench
+	$(INSTALL) --no-deps mealpy==3.0.3
+	$(PY) -m benchmarks $(ONLY)
+
+cluster: .venv/all
+	$(PY) -m deploy.programs --strict kafka minio
+	exec $(PY) -m deploy.cluster
+
+image: .venv/all
+	$(PY) -m deploy.image
+
+lock: $(BIN)/uv
+	$(BIN)/uv pip compile pyproject.toml --all-extras --group dev --group bench --universal \
+		--python-version 3.11 --no-annotate --no-header --quiet --output-file requirements.lock
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(PY) -m pip install --quiet --disable-pip-version-check uv
+
+.venv/core: $(BIN)/uv pyproject.toml requirements.lock
+	$(INSTALL) --constraint requirements.lock --editable .
+	$(PY) -m compileall -q src
+	touch $@
+
+.venv/all: .venv/core
+	$(INSTALL) --constraint requirements.lock --editable ".[all]" --group dev
+	touch $@

@@ -1,0 +1,3 @@
+from floodprone.cli import main
+
+main()

@@ -1,0 +1,79 @@
+"""The commands that write rasters: `run`, `predict` and `factors`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from floodprone.cli import options
+from floodprone.cli.remote import GatewayOption, run_on_gateway
+from floodprone.cli.terminal import note_lines, outcome, progress, say
+from floodprone.errors import InputError
+
+
+def run(
+    out: options.Out,
+    recipe: options.RecipeArgument = None,
+    dem: options.Dem = None,
+    floods: options.Floods = None,
+    settings: options.Settings = None,
+    workers: options.Workers = None,
+    memory: options.Memory = None,
+    gateway: GatewayOption = None,
+) -> None:
+    """Fit models to past floods, score them on ground that they have not seen, and map the best.
+
+    Give a recipe, or just --dem and --floods. A run that was stopped goes on from where it was.
+    """
+    from floodprone.recipe.loading import load_recipe
+
+    loaded = load_recipe(recipe, dem, floods, settings or ())
+    if gateway and (workers or memory):
+        raise InputError("--workers and --memory limit this machine, not a gateway. Leave them out.")
+    with progress() as watch:
+        if gateway:
+            summary = run_on_gateway(loaded, None, gateway, out, watch)
+        else:
+            from floodprone.pipeline.local import Machine, run_locally
+
+            summary = run_locally(loaded, out, Machine.limited(workers, memory, watch))
+    say(outcome(summary, out))
+
+
+def predict(
+    run_dir: options.RunArgument,
+    out: options.Out,
+    dem: options.Dem = None,
+    settings: options.Settings = None,
+    workers: options.Workers = None,
+    memory: options.Memory = None,
+) -> None:
+    """Map another place, or newer layers, with a run's model and class bounds."""
+    from floodprone.pipeline.local import Machine, predict_locally
+
+    with progress() as watch:
+        summary = predict_locally(run_dir, dem, settings or (), out, Machine.limited(workers, memory, watch))
+    say(outcome(summary, out))
+
+
+def factors(
+    dem: Annotated[Path, typer.Option("--dem", metavar="FILE", help="The elevation model.")],
+    out: options.Out,
+    only: Annotated[
+        str | None, typer.Option(metavar="NAMES", help="Such as slope,hand. By default, all.")
+    ] = None,
+    settings: options.Settings = None,
+    workers: options.Workers = None,
+    memory: options.Memory = None,
+) -> None:
+    """Write each terrain factor as DIR/NAME.tif."""
+    from floodprone.ingestion.terrain.catalogue import TERRAIN_FACTORS
+    from floodprone.pipeline.local import Machine, factors_locally
+    from floodprone.recipe.loading import load_recipe
+
+    names = list(dict.fromkeys((only or "").replace(",", " ").lower().split() or TERRAIN_FACTORS))
+    recipe = load_recipe(None, dem, settings=settings or ())
+    with progress() as watch:
+        notes = factors_locally(recipe, names, out, Machine.limited(workers, memory, watch))
+    say([*note_lines(map(asdict, notes), but="read"), f"Wrote {', '.join(names)} to {out}"])

@@ -1,0 +1,138 @@
+"""The map's layers as small images, whose size does not grow with the grid."""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+
+from floodprone.arrays import Array, BoolArray
+from floodprone.evaluation.results import Maps
+from floodprone.geo.grid import Grid
+from floodprone.geo.raster import Raster
+from floodprone.ingestion.labels import Label
+from floodprone.report import styles
+
+MOST_PIXELS = 1400
+SHADES = 48
+_CLEAR = 255
+# Floods that cover less of the picture than this are points, and are drawn larger than life.
+_SPARSE = 0.002
+
+
+@dataclass(frozen=True)
+class Picture:
+    """uint8 `codes` that index `colours` (n, 3). Any other code is clear."""
+
+    codes: Array
+    colours: Array
+
+    def rgba(self) -> Array:
+        table = np.zeros((256, 4), np.uint8)
+        table[: len(self.colours)] = np.column_stack([self.colours, np.full(len(self.colours), 255)])
+        return table[self.codes]
+
+    def png(self) -> bytes:
+        from PIL import Image
+
+        image, file = Image.fromarray(self.codes), io.BytesIO()
+        image.putpalette(self.colours.tobytes().ljust(768, b"\0"))
+        image.save(file, "png", transparency=_CLEAR, compress_level=2)
+        return file.getvalue()
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """`layers` all span `width_m` by `height_m` of ground. One cell in `stride` is shown, each way."""
+
+    layers: dict[str, Picture]
+    width_m: float
+    height_m: float
+    stride: int
+
+    @property
+    def scale_m(self) -> float:
+        """A round length that is at most a quarter of the width."""
+        decade = 10 ** np.floor(np.log10(self.width_m / 4))
+        return float(max(step * decade for step in (1, 2, 5) if step * decade <= self.width_m / 4 * 1.0001))
+
+    @property
+    def scale_text(self) -> str:
+        return f"{self.scale_m / 1000:g} km" if self.scale_m >= 1000 else f"{self.scale_m:g} m"
+
+
+def draw_layers(maps: Maps, elevation: Raster, labels: Raster | None) -> Pictures:
+    grid, surface = elevation.grid, maps.surfaces[0]
+    stride = -(-max(grid.shape) // MOST_PIXELS)
+    width_m, height_m = (float(sizes.mean()) for sizes in grid.cell_size_m())
+    classes = styles.class_style(surface.class_names).palette
+    inside = _thinned(maps.applicability, stride)
+    layers = {
+        "hillshade": _hillshade(_thinned(elevation, stride), width_m * stride, height_m * stride),
+        "classes": Picture(_thinned(surface.classes, stride), _colours([(0, 0, 0), *classes.values()])),
+        "susceptibility": _ramped(_thinned(surface.susceptibility, stride), styles.SUSCEPTIBILITY),
+        "uncertainty": _ramped(_thinned(maps.uncertainty, stride), styles.UNCERTAINTY),
+        "applicability": _marked(inside == 0, styles.APPLICABILITY.entries[0][1]),
+    }
+    if labels:
+        layers["inventory"] = _marked(_outline(_flooded(labels, stride)), styles.FLOODED_COLOUR)
+    return Pictures(layers, width_m * grid.width, height_m * grid.height, stride)
+
+
+def _shape(grid: Grid, stride: int) -> tuple[int, int]:
+    return -(-grid.height // stride), -(-grid.width // stride)
+
+
+def _thinned(raster: Raster, stride: int) -> Array:
+    small = np.empty(_shape(raster.grid, stride), raster.dtype)
+    for window, tile in raster.each_tile():
+        part = tile[-window.row % stride :: stride, -window.column % stride :: stride]
+        row, column = -(-window.row // stride), -(-window.column // stride)
+        small[row : row + part.shape[0], column : column + part.shape[1]] = part
+    return small
+
+
+def _flooded(labels: Raster, stride: int) -> BoolArray:
+    """True where any of a pixel's cells flooded: thinning would lose flood points."""
+    small = np.zeros(_shape(labels.grid, stride), bool)
+    for window, tile in labels.each_tile():
+        rows, columns = np.nonzero(tile == Label.FLOODED)
+        small[(rows + window.row) // stride, (columns + window.column) // stride] = True
+    return small
+
+
+def _outline(flooded: BoolArray) -> BoolArray:
+    def grown(mask: BoolArray) -> BoolArray:
+        around = np.pad(mask, 1)
+        return mask | around[2:, 1:-1] | around[:-2, 1:-1] | around[1:-1, 2:] | around[1:-1, :-2]
+
+    zoom = max(MOST_PIXELS // max(flooded.shape), 1)
+    flooded = flooded.repeat(zoom, axis=0).repeat(zoom, axis=1)
+    if flooded.mean() < _SPARSE:
+        return grown(grown(grown(flooded)))
+    return grown(flooded) & grown(~flooded)
+
+
+def _colours(colours: list[tuple[int, ...]]) -> Array:
+    return np.array([colour[:3] for colour in colours], np.uint8)
+
+
+def _marked(mask: BoolArray, colour: str) -> Picture:
+    return Picture(
+        np.where(mask, np.uint8(0), np.uint8(_CLEAR)), _colours([tuple(bytes.fromhex(colour[1:]))])
+    )
+
+
+def _ramped(values: Array, ramp: styles.Ramp) -> Picture:
+    codes = np.rint(np.clip(values / np.float32(ramp.top), 0, 1) * (SHADES - 1))
+    return Picture(np.nan_to_num(codes, nan=_CLEAR).astype(np.uint8), ramp.steps(SHADES))
+
+
+def _hillshade(heights: Array, width_m: float, height_m: float) -> Picture:
+    """Lit from the north-west, and stretched so that a plain shows its form as well as a mountain."""
+    south, east = (
+        np.gradient(heights, axis=axis) if heights.shape[axis] > 1 else 0 * heights for axis in (0, 1)
+    )
+    facing = np.nan_to_num(south / np.float32(height_m) + east / np.float32(width_m))
+    steep = float(np.quantile(np.abs(facing.ravel()[::7]), 0.98)) or 1.0
+    light = np.where(np.isnan(heights), np.nan, 0.7 + 0.6 * np.tanh(facing / steep))
+    return _ramped(light, styles.Ramp(("#9a9a9a", "#ffffff")))
