@@ -5,9 +5,11 @@ isort:skip_file
 
 from collections import abc as _abc
 from floodprone.api import maps_pb2 as _maps_pb2
+from floodprone.api import retention_pb2 as _retention_pb2
 from floodprone.api import schedules_pb2 as _schedules_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
@@ -22,76 +24,34 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class MapRecord(_message.Message):
-    """A map after one of its events, as the store keeps it. No call sends this."""
+    """One event of a map, as the store keeps it. No call sends this, or any other message in this file."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    @_typing.final
-    class StandingsEntry(_message.Message):
-        DESCRIPTOR: _descriptor.Descriptor
-
-        KEY_FIELD_NUMBER: _builtins.int
-        VALUE_FIELD_NUMBER: _builtins.int
-        key: _builtins.int
-        value: _builtins.float
-        def __init__(
-            self,
-            *,
-            key: _builtins.int = ...,
-            value: _builtins.float = ...,
-        ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
-        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-    MAP_FIELD_NUMBER: _builtins.int
     EVENT_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
-    VERSION_SEQUENCES_FIELD_NUMBER: _builtins.int
-    LINEAGE_FIELD_NUMBER: _builtins.int
-    ROLLED_BACK_FIELD_NUMBER: _builtins.int
-    STANDINGS_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    NEW_BASELINE_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
-    @_builtins.property
-    def map(self) -> _maps_pb2.Map: ...
+    new_baseline: _builtins.bool
+    """Versions before this event's no longer count as the best."""
     @_builtins.property
     def event(self) -> _maps_pb2.MapEvent: ...
     @_builtins.property
     def version(self) -> _maps_pb2.MapVersion:
         """Set if the event made a version."""
 
-    @_builtins.property
-    def version_sequences(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The sequence of the event that made each version, from version 1."""
-
-    @_builtins.property
-    def lineage(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The versions that went live and were not rolled back, ending with the live one."""
-
-    @_builtins.property
-    def rolled_back(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
-    @_builtins.property
-    def standings(self) -> _containers.ScalarMap[_builtins.int, _builtins.float]:
-        """Each version's AUC when it was last scored on the accepted labels."""
-
     def __init__(
         self,
         *,
-        map: _maps_pb2.Map | None = ...,
         event: _maps_pb2.MapEvent | None = ...,
         version: _maps_pb2.MapVersion | None = ...,
-        version_sequences: _abc.Iterable[_builtins.int] | None = ...,
-        lineage: _abc.Iterable[_builtins.int] | None = ...,
-        rolled_back: _abc.Iterable[_builtins.int] | None = ...,
-        standings: _abc.Mapping[_builtins.int, _builtins.float] | None = ...,
         request_id: _builtins.str = ...,
+        new_baseline: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "map", b"map", "version", b"version"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "version", b"version"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "lineage", b"lineage", "map", b"map", "request_id", b"request_id", "rolled_back", b"rolled_back", "standings", b"standings", "version", b"version", "version_sequences", b"version_sequences"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "new_baseline", b"new_baseline", "request_id", b"request_id", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -99,7 +59,7 @@ Global___MapRecord: _TypeAlias = MapRecord  # noqa: Y015
 
 @_typing.final
 class RunPlan(_message.Message):
-    """What a run is working from, fixed so that every gateway builds the same job."""
+    """What a run works from, fixed so that every gateway builds the same job."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -129,45 +89,79 @@ Global___RunPlan: _TypeAlias = RunPlan  # noqa: Y015
 
 @_typing.final
 class ScheduleRecord(_message.Message):
-    """A schedule after one change, as the store keeps it. No call sends this."""
+    """A schedule after one change."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     SCHEDULE_FIELD_NUMBER: _builtins.int
+    CREATED_BY_FIELD_NUMBER: _builtins.int
     DELETED_FIELD_NUMBER: _builtins.int
     PLAN_FIELD_NUMBER: _builtins.int
-    MADE_VERSION_FIELD_NUMBER: _builtins.int
     FAILING_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
-    RUNS_FIELD_NUMBER: _builtins.int
+    created_by: _builtins.int
+    """The number of the record that created the schedule, which alone holds the submission."""
     deleted: _builtins.bool
-    made_version: _builtins.int
-    """The latest version that this schedule made."""
     failing: _builtins.bool
     """Whether the latest run to have ended failed."""
     request_id: _builtins.str
     """Of the RunSchedule call that started the latest run."""
-    runs: _builtins.int
-    """Runs so far under this name, a deleted schedule's included."""
     @_builtins.property
-    def schedule(self) -> _schedules_pb2.Schedule: ...
+    def schedule(self) -> _schedules_pb2.Schedule:
+        """Without its submission."""
+
     @_builtins.property
-    def plan(self) -> Global___RunPlan: ...
+    def plan(self) -> Global___RunPlan:
+        """Set while a run is in progress."""
+
     def __init__(
         self,
         *,
         schedule: _schedules_pb2.Schedule | None = ...,
+        created_by: _builtins.int = ...,
         deleted: _builtins.bool = ...,
         plan: Global___RunPlan | None = ...,
-        made_version: _builtins.int = ...,
         failing: _builtins.bool = ...,
         request_id: _builtins.str = ...,
-        runs: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["plan", b"plan", "schedule", b"schedule"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["deleted", b"deleted", "failing", b"failing", "made_version", b"made_version", "plan", b"plan", "request_id", b"request_id", "runs", b"runs", "schedule", b"schedule"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["created_by", b"created_by", "deleted", b"deleted", "failing", b"failing", "plan", b"plan", "request_id", b"request_id", "schedule", b"schedule"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ScheduleRecord: _TypeAlias = ScheduleRecord  # noqa: Y015
+
+@_typing.final
+class RetentionRecord(_message.Message):
+    """Retention after one step, or a gateway's claim to take the next."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPORT_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    CLAIM_EXPIRE_TIME_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def report(self) -> _retention_pb2.RetentionReport:
+        """Of the latest step that was completed."""
+
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def claim_expire_time(self) -> _timestamp_pb2.Timestamp:
+        """Set by a claim: no other gateway takes a step before then."""
+
+    def __init__(
+        self,
+        *,
+        report: _retention_pb2.RetentionReport | None = ...,
+        time: _timestamp_pb2.Timestamp | None = ...,
+        claim_expire_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["claim_expire_time", b"claim_expire_time", "report", b"report", "time", b"time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["claim_expire_time", b"claim_expire_time", "report", b"report", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RetentionRecord: _TypeAlias = RetentionRecord  # noqa: Y015

@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from collections import abc as _abc
+from floodprone.api import datasets_pb2 as _datasets_pb2
 from floodprone.api import job_pb2 as _job_pb2
 from floodprone.api import points_pb2 as _points_pb2
 from google.protobuf import descriptor as _descriptor
@@ -93,7 +94,7 @@ class Map(_message.Message):
     sequence: _builtins.int
     """The sequence of its latest event."""
     held_version: _builtins.int
-    """The latest version, if the gate held it and the live version has not changed since. Otherwise 0."""
+    """The latest version, if the gate held it and nothing has been promoted or rolled back since. Otherwise 0."""
     @_builtins.property
     def live_create_time(self) -> _timestamp_pb2.Timestamp:
         """When the live version was made."""
@@ -125,22 +126,26 @@ class VersionInput(_message.Message):
     PATH_FIELD_NUMBER: _builtins.int
     INPUT_FIELD_NUMBER: _builtins.int
     DATASET_VERSION_FIELD_NUMBER: _builtins.int
+    QUANTITY_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """As the recipe spells it."""
     dataset_version: _builtins.int
     """Set if the path names a dataset."""
     @_builtins.property
     def input(self) -> _job_pb2.Input: ...
+    @_builtins.property
+    def quantity(self) -> _datasets_pb2.Quantity: ...
     def __init__(
         self,
         *,
         path: _builtins.str = ...,
         input: _job_pb2.Input | None = ...,
         dataset_version: _builtins.int = ...,
+        quantity: _datasets_pb2.Quantity | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["input", b"input"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["input", b"input", "quantity", b"quantity"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset_version", b"dataset_version", "input", b"input", "path", b"path"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset_version", b"dataset_version", "input", b"input", "path", b"path", "quantity", b"quantity"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -164,13 +169,14 @@ class GateScores(_message.Message):
     GAINED_SHARE_FIELD_NUMBER: _builtins.int
     RAISED_SHARE_FIELD_NUMBER: _builtins.int
     LOWERED_SHARE_FIELD_NUMBER: _builtins.int
+    OWN_AUC_FIELD_NUMBER: _builtins.int
     reserve_auc: _builtins.float
     """On the accepted labels in the reserved blocks. Unset if they lack flooded or dry places."""
     best_version: _builtins.int
     """The best of the versions that went live before, and its AUC on the same labels."""
     best_auc: _builtins.float
     flooded_labels: _builtins.int
-    """How many labels of each kind were scored."""
+    """How many accepted labels of each kind were scored."""
     dry_labels: _builtins.int
     mapped_km2: _builtins.float
     applicable_share: _builtins.float
@@ -183,6 +189,8 @@ class GateScores(_message.Message):
     raised_share: _builtins.float
     """Of the land that both map, where the class rose and where it fell."""
     lowered_share: _builtins.float
+    own_auc: _builtins.float
+    """On this version's own labels in the reserved blocks, which become the accepted ones if it goes live."""
     @_builtins.property
     def class_shares(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Of the mapped area, from the least prone class."""
@@ -202,17 +210,22 @@ class GateScores(_message.Message):
         gained_share: _builtins.float = ...,
         raised_share: _builtins.float = ...,
         lowered_share: _builtins.float = ...,
+        own_auc: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_best_auc", b"_best_auc", "_reserve_auc", b"_reserve_auc", "best_auc", b"best_auc", "reserve_auc", b"reserve_auc"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_best_auc", b"_best_auc", "_own_auc", b"_own_auc", "_reserve_auc", b"_reserve_auc", "best_auc", b"best_auc", "own_auc", b"own_auc", "reserve_auc", b"reserve_auc"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_best_auc", b"_best_auc", "_reserve_auc", b"_reserve_auc", "applicable_share", b"applicable_share", "best_auc", b"best_auc", "best_version", b"best_version", "class_shares", b"class_shares", "dry_labels", b"dry_labels", "flooded_labels", b"flooded_labels", "gained_share", b"gained_share", "lost_share", b"lost_share", "lowered_share", b"lowered_share", "mapped_km2", b"mapped_km2", "raised_share", b"raised_share", "reserve_auc", b"reserve_auc"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_best_auc", b"_best_auc", "_own_auc", b"_own_auc", "_reserve_auc", b"_reserve_auc", "applicable_share", b"applicable_share", "best_auc", b"best_auc", "best_version", b"best_version", "class_shares", b"class_shares", "dry_labels", b"dry_labels", "flooded_labels", b"flooded_labels", "gained_share", b"gained_share", "lost_share", b"lost_share", "lowered_share", b"lowered_share", "mapped_km2", b"mapped_km2", "own_auc", b"own_auc", "raised_share", b"raised_share", "reserve_auc", b"reserve_auc"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__best_auc: _TypeAlias = _typing.Literal["best_auc"]  # noqa: Y015
     _WhichOneofArgType__best_auc: _TypeAlias = _typing.Literal["_best_auc", b"_best_auc"]  # noqa: Y015
+    _WhichOneofReturnType__own_auc: _TypeAlias = _typing.Literal["own_auc"]  # noqa: Y015
+    _WhichOneofArgType__own_auc: _TypeAlias = _typing.Literal["_own_auc", b"_own_auc"]  # noqa: Y015
     _WhichOneofReturnType__reserve_auc: _TypeAlias = _typing.Literal["reserve_auc"]  # noqa: Y015
     _WhichOneofArgType__reserve_auc: _TypeAlias = _typing.Literal["_reserve_auc", b"_reserve_auc"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__best_auc) -> _WhichOneofReturnType__best_auc | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__own_auc) -> _WhichOneofReturnType__own_auc | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__reserve_auc) -> _WhichOneofReturnType__reserve_auc | None: ...
 
@@ -596,12 +609,17 @@ class PromoteMapVersionRequest(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    NEW_BASELINE_FIELD_NUMBER: _builtins.int
     map: _builtins.str
     version: _builtins.int
     reason: _builtins.str
     """Required, and kept in the map's history."""
     request_id: _builtins.str
     """Any unique text. Repeating a request with the same id returns the same event."""
+    new_baseline: _builtins.bool
+    """From now on, set later versions against this one and its successors only. Otherwise they must
+    still come near the best of all that have been live.
+    """
     def __init__(
         self,
         *,
@@ -609,10 +627,11 @@ class PromoteMapVersionRequest(_message.Message):
         version: _builtins.int = ...,
         reason: _builtins.str = ...,
         request_id: _builtins.str = ...,
+        new_baseline: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["map", b"map", "reason", b"reason", "request_id", b"request_id", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["map", b"map", "new_baseline", b"new_baseline", "reason", b"reason", "request_id", b"request_id", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,150 @@
+"""`floodprone schedules`."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from floodprone.cli.listing import LimitOption, moment, show, show_each, word
+from floodprone.cli.remote import GatewayOption, JsonOption, connect
+from floodprone.errors import InputError
+
+if TYPE_CHECKING:
+    from floodprone.api.schedules_pb2 import Run, Schedule
+
+app = typer.Typer(help="Keep a map on a gateway current, behind its release gate.", no_args_is_help=True)
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The schedule's name.", show_default=False)]
+EXIT_STATUS = {"failed": 1, "held": 3}
+
+
+@app.command()
+def create(
+    name: Name,
+    recipe: Annotated[Path, typer.Argument(help="A recipe's YAML file.", show_default=False)],
+    cron: Annotated[
+        str, typer.Option(help="Such as '30 2 * * 1', for Mondays at 02:30.", show_default=False)
+    ],
+    time_zone: Annotated[
+        str, typer.Option("--time-zone", "--timezone", help="Such as Europe/London.")
+    ] = "UTC",
+    map_name: Annotated[str, typer.Option("--map", help="The map to publish to, if not NAME.")] = "",
+    mode: Annotated[str, typer.Option(help="retrain, or apply the live model to new layers.")] = "retrain",
+    gate: Annotated[
+        list[str] | None, typer.Option(metavar="LIMIT=SHARE", help="Such as auc_margin=0.01.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change the recipe.")
+    ] = None,
+    paused: Annotated[bool, typer.Option("--paused", help="Skip ticks until it is resumed.")] = False,
+    as_json: JsonOption = False,
+    gateway: GatewayOption = None,
+) -> None:
+    """Check a recipe, upload its files, and run it at each tick with the latest of its datasets."""
+    limits = dict(map(_limit, gate or ()))
+    with connect(gateway) as client:
+        schedule = client.schedules.create(
+            name,
+            recipe,
+            cron,
+            time_zone=time_zone,
+            map=map_name,
+            mode=mode,
+            gate=limits,
+            paused=paused,
+            settings=settings or (),
+        )
+    show(schedule, _details, as_json)
+
+
+def _limit(setting: str) -> tuple[str, float]:
+    name, _, share = setting.partition("=")
+    try:
+        return name.strip().replace("-", "_"), float(share)
+    except ValueError:
+        raise InputError(
+            f"--gate {setting}: write it as LIMIT=SHARE, such as --gate auc_margin=0.01."
+        ) from None
+
+
+@app.command("list")
+def list_schedules(as_json: JsonOption = False, gateway: GatewayOption = None) -> None:
+    """Show every schedule."""
+    with connect(gateway) as client:
+        show_each(client.schedules.list(), _headline, as_json)
+
+
+@app.command()
+def get(name: Name, as_json: JsonOption = False, gateway: GatewayOption = None) -> None:
+    """Show a schedule with its gate and its latest run. --json adds its recipe."""
+    with connect(gateway) as client:
+        show(client.schedules.get(name), _details, as_json)
+
+
+@app.command()
+def pause(name: Name, gateway: GatewayOption = None) -> None:
+    """Skip ticks until it is resumed. A run in progress goes on."""
+    with connect(gateway) as client:
+        print(_headline(client.schedules.pause(name)))
+
+
+@app.command()
+def resume(name: Name, gateway: GatewayOption = None) -> None:
+    """Run again from the next tick."""
+    with connect(gateway) as client:
+        print(_headline(client.schedules.resume(name)))
+
+
+@app.command()
+def run(
+    name: Name,
+    wait: Annotated[
+        bool,
+        typer.Option("--wait", help="Wait for its end. Exits with 1 if it failed, and 3 if it was held."),
+    ] = False,
+    as_json: JsonOption = False,
+    gateway: GatewayOption = None,
+) -> None:
+    """Start a run now, even if the schedule is paused."""
+    with connect(gateway) as client:
+        started = client.schedules.run(name)
+        started = client.schedules.wait(started) if wait else started
+    show_each([started], _run_line, as_json)
+    raise typer.Exit(EXIT_STATUS.get(word(started, "outcome"), 0))
+
+
+@app.command()
+def history(
+    name: Name, limit: LimitOption = 20, as_json: JsonOption = False, gateway: GatewayOption = None
+) -> None:
+    """Show a schedule's newest runs."""
+    with connect(gateway) as client:
+        show_each(islice(client.schedules.history(name), limit), _run_line, as_json)
+
+
+@app.command()
+def delete(name: Name, gateway: GatewayOption = None) -> None:
+    """Cancel a run in progress and free the name. The map and its versions stay."""
+    with connect(gateway) as client:
+        print(f"Deleted {name}. The map {client.schedules.delete(name).map} stays.")
+
+
+def _headline(schedule: "Schedule") -> str:
+    upcoming = "paused" if schedule.paused else f"next at {moment(schedule.next_run_time)}"
+    last = f"  last run: {word(schedule.last_run, 'outcome')}" if schedule.last_run.number else ""
+    when = f"'{schedule.cron}' {schedule.time_zone}"
+    return f"{schedule.name}  {word(schedule, 'mode')} {schedule.map}  {when}  {upcoming}{last}"
+
+
+def _details(schedule: "Schedule") -> Iterator[str]:
+    yield _headline(schedule)
+    yield "gate: " + " ".join(f"{field.name}={value:g}" for field, value in schedule.gate.ListFields())
+    if schedule.last_run.number:
+        yield _run_line(schedule.last_run)
+
+
+def _run_line(found: "Run") -> str:
+    parts = [f"run {found.number}", moment(found.start_time), f"{word(found, 'outcome'):<9}"]
+    parts += [f"version {found.version}"] * bool(found.version) + [f"job {found.job_id}"] * bool(found.job_id)
+    return "  ".join([*parts, found.message])
