@@ -7,6 +7,7 @@ file's `name`, and what the recipe says of it (`decimal`, `date_order`, `nodata`
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from floodprone.errors import InputError
@@ -36,6 +37,7 @@ MISSING = frozenset(
 )
 
 
+@lru_cache(maxsize=4096, typed=True)
 def plain(name: object) -> str:
     """A name without case, accents, punctuation or spacing: 'Précip. (mm)' is 'precip mm'."""
     bare = "".join(c for c in unicodedata.normalize("NFKD", str(name)) if not unicodedata.combining(c))
@@ -83,7 +85,12 @@ def as_text(value: Any) -> str:
 
 
 def texts(table: "DataFrame", column: str) -> list[str]:
-    return [as_text(value) for value in table[column].tolist()]
+    return [value.strip() if type(value) is str else as_text(value) for value in table[column].tolist()]
+
+
+def filled_texts(table: "DataFrame", column: str) -> list[str]:
+    """Like `texts`, with every word for 'missing' made empty."""
+    return ["" if cell.lower() in MISSING else cell for cell in texts(table, column)]
 
 
 def bad_cell(table: "DataFrame", column: str, position: int, cause: str) -> InputError:

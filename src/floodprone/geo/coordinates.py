@@ -1,48 +1,44 @@
-"""Where a table's rows are: in two columns, one column of pairs, or one of WKT."""
+"""Where a table's rows are: in two columns, one column of pairs, or one of geometries."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from floodprone.arrays import Array, FloatArray
 from floodprone.errors import InputError
+from floodprone.geo.angles import Angle, parse_angle, parse_pair
 from floodprone.geo.columns import (
-    MISSING,
     bad_cell,
     columns_like,
+    filled_texts,
     find_column,
     listed,
     plain,
     table_name,
-    texts,
 )
-from floodprone.geo.numbers import SIGNS, numbers, readings
+from floodprone.geo.crs import is_geographic, parse_crs
+from floodprone.geo.geometry_cells import is_geometry, parse_geometry
+from floodprone.geo.numbers import numbers, readings
 from floodprone.recipe.inputs import Source
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_LON = r"lon|long|lng|longitude?|longitudine|lange(ngrad)?|laenge|kinh do|经度"
-_LAT = r"lat|latitude?|latitudine|breite(ngrad)?|vi do|纬度"
+_LON = r"lon|long|lng|longitude?s?|longitudine|lange(ngrad)?|laenge|kinh [dđ]o|经度|долгота"
+_LAT = r"lat|latitude?s?|latitudine|breite(ngrad)?|vi [dđ]o|纬度|широта"
 _FILLER = r"dd|dms|deg|degrees?|dec|decimal|wgs ?(19)?84|gps|point|coord(inate|enada)?s?|m|ft|utm|[ensw]"
 # East, north, and whether the names mean degrees. Earlier pairs are preferred.
 _PAIRS = (
     (_LON, _LAT, True),
-    (r"east|easting|eastings|rechtswert|este", r"north|northing|northings|hochwert|norte", False),
+    (r"east|eastings?|rechtswert|este", r"north|northings?|hochwert|norte", False),
     (r"x|xcoord|coordx|pointx", r"y|ycoord|coordy|pointy", False),
     (r"e", r"n", False),
 )
-_GEOMETRY = r"wkt|(the )?geom(etry)?( wkt)?|wkt geom|shape|geo"
-_ONE_COLUMN = rf"(({_LAT})|({_LON})|x|y) ?({_LAT}|{_LON}|x|y)( .*)?|(geo ?|gps )?(coord(inate)?s?|location|position|point)|gps"
-_NUMBER = r"\d+(?:[.,]\d+)?"
-_ANGLE = re.compile(
-    rf"(?i)(?P<before>[NSEW])?\s*(?P<sign>[+-])?\s*(?P<d>{_NUMBER})"
-    rf"(?:(?:\s*(?:[°º˚*:-]|deg|d)\s*|\s+)(?P<m>{_NUMBER})(?:(?:\s*['′’´:m-]\s*|\s+)(?P<s>{_NUMBER}))?)?"  # noqa: RUF001
-    r"""\s*(?:[°º˚'′’´"″”]+|deg)?\s*(?P<after>[NSEW]|north|south|east|west)?"""  # noqa: RUF001
-)
-_BETWEEN = (r"\s*[;/|]\s*", r",\s+", r"(?<=[NSEWnsew])[\s,]+", r"[\s,]+(?=[NSEWnsew])", r",", r"\s+")
+_GEOMETRY = r"wk[tb]|(the )?geom(etry)?( wkt)?|wkt geom|shape|geo"
+_ONE_COLUMN = rf"({_LAT}|{_LON}|x|y) ?({_LAT}|{_LON}|x|y)( .*)?|(geo ?|gps )?(coord(inate)?s?|location|position|point)|gps"
+_SIXTIETHS = {r"m|min(ute)?s?": 60, r"s|sec(ond)?s?": 3600}
 
 
 @dataclass(frozen=True)
@@ -57,21 +53,42 @@ class Positions:
 
 def find_positions(source: Source, table: "DataFrame") -> Positions | None:
     """None if no column looks like a position."""
-    if source.x or source.y:
-        named = list(dict.fromkeys(find_column(table, name) for name in (source.x, source.y) if name))
-        if len(named) == 1:
-            return _from_one(table, named[0])
-        return _from_two(table, *named, degrees=bool(re.search(rf"\b({_LAT}|{_LON})\b", plain(named[1]))))
+    found = _stated(source, table) if source.x or source.y else _by_name(source, table)
+    if found is None or found.in_degrees:
+        return found
+    for column in columns_like(table, r"epsg( code)?|srid|crs|utm ?zone"):
+        distinct = set(filled_texts(table, column)) - {""}
+        if len(distinct) > 1:
+            raise _several_systems(table, distinct)
+        if distinct and "zone" not in plain(column):
+            found = replace(found, crs=distinct.pop())
+    return found
+
+
+def _several_systems(table: "DataFrame", names: set[str]) -> InputError:
+    return InputError(
+        f"{table_name(table)}: its rows are in different CRSs or zones ({listed(sorted(names))}). "
+        "Convert them to one, or give a file for each."
+    )
+
+
+def _stated(source: Source, table: "DataFrame") -> Positions:
+    named = list(dict.fromkeys(find_column(table, name) for name in (source.x, source.y) if name))
+    if len(named) == 1:
+        return _from_one(table, named[0])
+    return _from_two(table, *named, degrees=bool(re.search(rf"\b({_LAT}|{_LON})\b", plain(named[1]))))
+
+
+def _by_name(source: Source, table: "DataFrame") -> Positions | None:
+    projected = source.crs and not is_geographic(parse_crs(source.crs, table_name(table)))
+    pairs = (*_PAIRS[1:], _PAIRS[0]) if projected else _PAIRS
     for loose in (False, True):
-        pairs = [pair for pair in _PAIRS if not loose or pair[0] != "e"]
-        for east, north, degrees in (
-            pairs if not source.crs or _stated_degrees(source, table) else pairs[1:] + pairs[:1]
-        ):
-            if found := _named_pair(table, east, north, loose):
+        for east, north, degrees in pairs:
+            if not (loose and east == "e") and (found := _named_pair(table, east, north, loose)):
                 return _from_two(table, *found, degrees=degrees)
         for column in table.columns if loose else columns_like(table, f"{_GEOMETRY}|{_ONE_COLUMN}"):
-            filled = [cell for cell in texts(table.iloc[:200], column) if cell.lower() not in MISSING]
-            fits = [_is_wkt(cell) or (not loose and _split_pair(cell) is not None) for cell in filled]
+            cells = list(filter(None, filled_texts(table.iloc[:200], column)))
+            fits = [is_geometry(cell) or (not loose and parse_pair(cell) is not None) for cell in cells]
             if sum(fits) > len(fits) / 2:
                 return _from_one(table, column)
     return None
@@ -80,35 +97,38 @@ def find_positions(source: Source, table: "DataFrame") -> Positions | None:
 def coordinate_columns(table: "DataFrame") -> list[str]:
     """Every column named like a coordinate, whether or not it was used as one."""
     axes = "|".join(axis for pair in _PAIRS[:3] for axis in pair[:2])
-    return columns_like(table, rf"(.* )?({axes})( .*)?|{_GEOMETRY}")
+    exact = columns_like(table, rf"(({_FILLER}) ?)*({axes})( ?({_FILLER}))*|{_GEOMETRY}")
+    return exact + [
+        name for east, north, _ in _PAIRS[:3] for pair in _alike(table, east, north) for name in pair
+    ]
 
 
 def no_positions(table: "DataFrame") -> InputError:
+    garbled = " If those names are garbled, state its `encoding:`." * (not "".join(table.columns).isascii())
     return InputError(
         f"{table_name(table)}: no columns of coordinates were found among {listed(table.columns, 30)}. "
-        "Name them, as in {path: FILE, x: longitude, y: latitude}."
+        f"Name them, as in {{path: FILE, x: longitude, y: latitude}}.{garbled}"
     )
 
 
-def _stated_degrees(source: Source, table: "DataFrame") -> bool:
-    from floodprone.geo.crs import is_geographic, parse_crs
-
-    return is_geographic(parse_crs(source.crs or "", table_name(table)))
+def _alike(table: "DataFrame", east: str, north: str) -> list[tuple[str, str]]:
+    """Pairs of names that differ in the axis alone, such as EAST_ED50 and NORTH_ED50."""
+    xs, ys = (columns_like(table, rf"(.* )?({axis})( .*|\d+)?") for axis in (east, north))
+    return [(x, y) for x in xs for y in ys if x != y and _without(east, x) == _without(north, y)]
 
 
 def _named_pair(table: "DataFrame", east: str, north: str, loose: bool) -> tuple[str, str] | None:
-    """Loosely, two names that differ in the axis alone, such as EAST_ED50 and NORTH_ED50."""
-    before, after = (r"(.* )?", r"( .*|\d+)?") if loose else (rf"(({_FILLER}) ?)*", rf"( ?({_FILLER}))*")
-    xs, ys = (columns_like(table, f"{before}({axis}){after}") for axis in (east, north))
-    pairs = [(x, y) for x in xs for y in ys if x != y]
-    alike = [(x, y) for x, y in pairs if _without(east, x) == _without(north, y)]
-    pairs = alike if loose or len(pairs) > 1 else pairs
-    bare = [(x, y) for x, y in pairs if not _without(east, x)]
-    pairs = bare or pairs
-    if len(pairs) > 1 or (len(xs) > 1 and len(ys) == 1 and not loose and not bare):
+    xs, ys = (columns_like(table, rf"(({_FILLER}) ?)*({axis})( ?({_FILLER}))*") for axis in (east, north))
+    pairs = _alike(table, east, north) if loose else [(x, y) for x in xs for y in ys if x != y]
+    if len(pairs) > 1:
+        pairs = [(x, y) for x, y in pairs if _without(east, x) == _without(north, y)] or pairs
+    # Plain names win over photo_lat, and decimal degrees over the same places in another spelling.
+    for rest in ("", "d|deg(rees?)?|dd|dec(imal)?"):
+        pairs = [(x, y) for x, y in pairs if re.fullmatch(rest, _without(east, x))] or pairs
+    if len(pairs) > 1:
         raise InputError(
-            f"{table_name(table)}: several columns could be its coordinates ({listed(xs + ys)}). "
-            f"Choose, as in {{path: FILE, x: {xs[0]}, y: {ys[0]}}}."
+            f"{table_name(table)}: several columns could be its coordinates ({listed(map('/'.join, pairs))}). "
+            f"Choose, as in {{path: FILE, x: {pairs[0][0]}, y: {pairs[0][1]}}}."
         )
     return (find_column(table, pairs[0][0]), find_column(table, pairs[0][1])) if pairs else None
 
@@ -117,126 +137,112 @@ def _without(axis: str, column: str) -> str:
     return re.sub(rf"\b({axis})(?![a-z])", "", plain(column)).strip()
 
 
-def _angle(text: str) -> tuple[float, str] | None:
-    """Decimal degrees and the hemisphere's letter, if it has one."""
-    match = _ANGLE.fullmatch(text.translate(SIGNS).strip())
-    if not match or (match["before"] and match["after"]):
-        return None
-    degrees, minutes, seconds = (float((match[part] or "0").replace(",", ".")) for part in "dms")
-    letter = (match["before"] or match["after"] or " ")[0].upper().strip()
-    if (
-        max(minutes, seconds) > 60
-        or (match["m"] and degrees % 1)
-        or (match["sign"] == "-" and letter in ("N", "E"))
-    ):
-        return None
-    negative = match["sign"] == "-" or letter in ("S", "W")
-    return (degrees + minutes / 60 + seconds / 3600) * (-1 if negative else 1), letter
-
-
-def _axis(table: "DataFrame", column: str, degrees: bool) -> tuple[FloatArray, set[str], bool]:
-    """A column's values, the hemisphere letters in it, and whether it is written as angles."""
-    cells = texts(table, column) if table[column].dtype.kind == "O" else []
-    if not re.search(r"[^\d.,eE+\n-]|\d[eE]\n|\n[eE]\d|\d-\d", "\n".join(["", *cells, ""])) or all(
-        cell.lower() in MISSING or readings(cell) for cell in cells
-    ):
-        part = table[[column]]
-        if degrees and "," in "".join(cells):  # No angle reaches a thousand.
-            part = part.assign(**{column: [cell.replace(",", ".") for cell in cells]})
-        part.attrs |= {"decimal": "."} if degrees else {}
-        values = numbers(part, column)
-        # 'Longitude (W)' holds degrees west, unless its values are signed already.
-        if degrees and re.search(r"\b([sw]|south|west)\b", plain(column)) and not (values < 0).any():
-            values = -values
-        return values, set(), False
-    angles = [(np.nan, "") if cell.lower() in MISSING else _angle(cell) for cell in cells]
-    if None in angles:
-        cause = "is not a coordinate. Write a number, or an angle such as 53°57'36\"N, or leave it empty."
-        raise bad_cell(table, column, angles.index(None), cause)
-    values = np.array([angle[0] for angle in angles if angle])
-    return values, {angle[1] for angle in angles if angle} - {""}, not (np.abs(values) > 360).any()
-
-
 def _from_two(table: "DataFrame", east: str, north: str, degrees: bool) -> Positions:
-    if degrees and _is_projected(table, north):
-        degrees = False
-    (x, x_letters, x_angles), (y, y_letters, y_angles) = (
-        _axis(table, east, degrees),
-        _axis(table, north, degrees),
-    )
+    degrees = degrees and not _is_projected(table, north)
+    (x, x_letters), (y, y_letters) = _axis(table, east, degrees), _axis(table, north, degrees)
+    used = [east, north]
+    if degrees:
+        x, y = (_with_other_columns(table, *axis, used) for axis in ((x, _LON, "EW"), (y, _LAT, "NS")))
+    for column, letters in ((east, x_letters), (north, y_letters)):
+        if letters & {"N", "S"} and letters & {"E", "W"}:
+            raise InputError(f"{table_name(table)}: its column '{column}' mixes N/S with E/W. Correct it.")
     if x_letters & {"N", "S"} and y_letters & {"E", "W"}:
-        if x_letters & {"E", "W"} or y_letters & {"N", "S"}:
-            raise InputError(
-                f"{table_name(table)}: '{east}' and '{north}' each mix N/S with E/W. Correct them."
-            )
         x, y = y, x
-    for column in columns_like(table, r"(lat |lon |long )?(hemisphere|ns|n s|ew|e w|ref|dir)"):
-        letters = np.array([cell.upper()[:1] for cell in texts(table, column)])
-        if degrees and set(letters) <= {*"NSEW", ""}:
-            x, y = np.where(letters == "W", -np.abs(x), x), np.where(letters == "S", -np.abs(y), y)
-    return Positions(_points(x, y), [east, north], degrees or x_angles or y_angles)
+    angles = bool(x_letters | y_letters) and not (np.abs([x, y]) > 360).any()
+    return Positions(_points(x, y), used, degrees or angles)
 
 
 def _is_projected(table: "DataFrame", column: str) -> bool:
     """People also call their eastings and northings 'lon' and 'lat'."""
-    found = [
-        min(map(abs, ways.values())) for cell in texts(table.iloc[:50], column) if (ways := readings(cell))
-    ]
+    ways = filter(None, map(readings, filled_texts(table.iloc[:50], column)))
+    found = [min(map(abs, values.values())) for values in ways]
     return sum(value > 360 and value != 9999 for value in found) > len(found) / 2
+
+
+def _axis(table: "DataFrame", column: str, degrees: bool) -> tuple[FloatArray, set[str]]:
+    """A column's values, and its hemisphere letters. If it is written as angles, that set is not empty."""
+    cells = filled_texts(table, column) if table[column].dtype.kind == "O" else []
+    bare = not re.search(r"[^\d.,+\n-]|\d-\d", "\n".join(cells))
+    if bare or all(readings(cell) for cell in cells if cell):
+        part = table[[column]]
+        if degrees:  # No angle reaches a thousand, so any comma is a decimal mark.
+            part = part.assign(**{column: [cell.replace(",", ".") for cell in cells]}) if cells else part
+            part.attrs |= {"decimal": "."}
+        values, letters = numbers(part, column), set()
+    else:
+        angles = [parse_angle(cell) if cell else Angle(np.nan, "") for cell in cells]
+        if None in angles:
+            cause = "is not a coordinate. Write a number, or an angle such as 53°57'36\"N, or leave it empty."
+            raise bad_cell(table, column, angles.index(None), cause)
+        values, letters = np.array([a.value for a in angles if a]), {a.letter for a in angles if a}
+    # 'Longitude (°W)' holds degrees west, unless its values are signed already.
+    named_negative = re.search(r"\b([sw]|south|west)\b", plain(column)) and not re.search(
+        r"\b[ne]\b", plain(column)
+    )
+    return -values if degrees and named_negative and letters <= {""} and not (
+        values < 0
+    ).any() else values, letters
+
+
+def _with_other_columns(
+    table: "DataFrame", values: FloatArray, axis: str, letters: str, used: list[str]
+) -> FloatArray:
+    """Whole degrees with their columns of minutes and seconds, and any with a column of hemispheres."""
+    whole = not np.nan_to_num(values % 1).any()
+    for names, parts in _SIXTIETHS.items() if whole else ():
+        for column in columns_like(table, rf"({axis}) ?({names})")[:1]:
+            values = values + np.copysign(np.nan_to_num(numbers(table, column)) / parts, values)
+            used.append(column)
+    for column in columns_like(table, rf"(({axis}) ?)?(hem\w*|[ne] ?[sw]|ref|dir\w*)"):
+        found = np.array([cell.upper()[:1] for cell in filled_texts(table, column)])
+        # A bare 'direction' may be that of the flow, which has all four letters.
+        if (
+            set(found) - {""}
+            and set(found) <= {*letters, ""}
+            and not plain(column).startswith(("dir", "ref"))
+        ):
+            values = np.where(found == letters[1], -np.abs(values), values)
+            used.append(column)
+    return values
 
 
 def _points(x: FloatArray, y: FloatArray) -> Array:
     import shapely
 
-    return np.where(np.isfinite(x + y), shapely.points(np.nan_to_num(x), np.nan_to_num(y)), None)  # type: ignore[call-overload]
-
-
-def _is_wkt(cell: str) -> bool:
-    return bool(
-        re.match(r"(?i)(srid=\d+;)?\s*((multi)?(point|linestring|polygon)|geometrycollection)[\s(zm]", cell)
-    )
-
-
-def _split_pair(cell: str) -> list[tuple[float, str]] | None:
-    for between in _BETWEEN:
-        angles = [_angle(part) for part in re.split(between, cell.strip("()[] "))]
-        if len(angles) == 2 and angles[0] and angles[1]:
-            return [angles[0], angles[1]]
-    return None
+    points = shapely.points(np.nan_to_num(x), np.nan_to_num(y))
+    points[~np.isfinite(x + y)] = None
+    return np.asarray(points)
 
 
 def _from_one(table: "DataFrame", column: str) -> Positions:
-    cells = ["" if cell.lower() in MISSING else cell for cell in texts(table, column)]
-    if any(map(_is_wkt, cells[:200])):
-        return _from_wkt(table, column, cells)
+    cells = filled_texts(table, column)
+    if any(map(is_geometry, cells[:200])):
+        return _from_geometries(table, column, cells)
     values = np.full((len(cells), 2), np.nan)
-    east_first = bool(
-        re.match(rf"({_LON}|x|east)", plain(column)) and not plain(column).startswith("location")
-    )
+    east_first = bool(re.match(rf"({_LON}|x|east)", plain(column)))
     for position, cell in enumerate(cells):
-        if cell and (pair := _split_pair(cell)) is None:
-            raise bad_cell(
-                table, column, position, "is not a pair of coordinates. Write it as in 53.96, -1.08."
-            )
-        if cell and pair:
+        if pair := parse_pair(cell):
             (first, letter), (second, _) = pair
             # Without a letter or a name to go by, degrees come latitude first and metres easting first.
             as_written = letter in "EW" if letter else east_first or max(abs(first), abs(second)) > 360
             values[position] = (first, second) if as_written else (second, first)
+        elif cell:
+            raise bad_cell(
+                table, column, position, "is not a pair of coordinates. Write it as in 53.96, -1.08."
+            )
     return Positions(_points(*values.T), [column], not (np.abs(values) > 360).any())
 
 
-def _from_wkt(table: "DataFrame", column: str, cells: list[str]) -> Positions:
-    import shapely
-
-    codes = {match[1] for cell in cells if (match := re.match(r"(?i)srid=(\d+);", cell))}
-    if len(codes) > 1:
-        raise InputError(
-            f"{table_name(table)}: its rows have different SRIDs ({listed(sorted(codes))}). Use one."
-        )
-    geometries = shapely.from_wkt([cell.rpartition(";")[2] or None for cell in cells], on_invalid="fix")
+def _from_geometries(table: "DataFrame", column: str, cells: list[str]) -> Positions:
+    geometries, codes = np.full(len(cells), None), set()
     for position, cell in enumerate(cells):
+        geometries[position], code = parse_geometry(cell) if cell else (None, None)
+        codes |= {code} if code else set()
         if cell and geometries[position] is None:
-            cause = "is not valid WKT; a spreadsheet may have cut it short. Correct it, or leave it empty."
+            cause = (
+                "is not a valid geometry; a spreadsheet may have cut it short. Correct it, or leave it empty."
+            )
             raise bad_cell(table, column, position, cause)
+    if len(codes) > 1:
+        raise _several_systems(table, codes)
     return Positions(geometries, [column], False, codes.pop() if codes else None)

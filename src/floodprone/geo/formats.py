@@ -17,6 +17,7 @@ from floodprone.artefacts import Input
 from floodprone.errors import InputError
 from floodprone.geo import archives
 from floodprone.geo.files import folder_members, sidecars
+from floodprone.geo.text import read_text
 from floodprone.recipe.inputs import Source
 
 Kind = Literal["raster", "vector", "table"]
@@ -62,7 +63,7 @@ _SIGNATURES = {
     _TEXT_START + rb"\{": GEOJSON,
     _TEXT_START + rb"(?:<[?!].*?>\s*)*<(?:\w+:)?kml\b": KML,
 }
-_BY_SUFFIX = {".geojson": GEOJSON, ".kml": KML} | dict.fromkeys(
+_BY_SUFFIX = {".geojson": GEOJSON, ".json": GEOJSON, ".kml": KML} | dict.fromkeys(
     (".csv", ".tsv", ".txt", ".dat", ".tab"), TEXT_TABLE
 )
 _SUPPORTED = (
@@ -86,6 +87,11 @@ class Staged:
             f"{self.name}: cannot be read as {self.format.title}; the file is truncated or damaged "
             f"({cause[:300].strip('. ')}). Copy or export it again."
         )
+
+    def projection(self) -> str | None:
+        """The text of its .prj file, if it has one."""
+        prj = self.path / "prj.adf" if self.path.is_dir() else self.path.with_suffix(".prj")
+        return read_text(f"{self.name}'s .prj file", prj).strip() if prj.is_file() else None
 
     def require(self, *kinds: Kind, needed: str) -> None:
         if self.format.kind not in kinds:

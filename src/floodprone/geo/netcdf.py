@@ -12,8 +12,8 @@ _SECONDS = {"second": 1, "sec": 1, "minute": 60, "min": 60, "hour": 3600, "day":
 _NOT_DATA = re.compile(r"(?i).*_(bnds|bounds)|lat|lon|latitude|longitude")
 
 
-def variable_address(file: Staged, source: Source) -> str:
-    """GDAL's name for the variable that `layer` or `band` names, or for the only one."""
+def variable_address(file: Staged, source: Source, usual: str | None) -> str:
+    """GDAL's name for the variable that `layer` or `band` names, or the only one, or the `usual` one."""
     import rasterio
 
     try:
@@ -27,7 +27,8 @@ def variable_address(file: Staged, source: Source) -> str:
     variables = variables or {only: str(file.path)}
     wanted = (file.layer or str(source.band)).lower()
     found = [name for name in variables if wanted in (name.lower(), name.lower().rpartition("/")[2])]
-    found = found or ([] if file.layer else list(variables))
+    if not found and not file.layer:
+        found = [name for name in variables if usual and re.fullmatch(usual, name.lower())] or list(variables)
     if len(found) != 1:
         cause = f"none is '{file.layer}'" if file.layer else "nothing says which to read"
         raise InputError(
@@ -35,6 +36,11 @@ def variable_address(file: Staged, source: Source) -> str:
             f"Choose one, as in `layer: {next(iter(variables))}`."
         )
     return str(variables[found[0]])
+
+
+def missing_values(tags: dict[str, str]) -> list[float]:
+    """A variable may list these beside its _FillValue, and GDAL then knows only of that."""
+    return [float(code) for code in re.findall(r"-?\d+\.?\d*(?:e[-+]?\d+)?", tags.get("missing_value", ""))]
 
 
 def in_degrees(dataset: Any) -> bool:

@@ -1,5 +1,6 @@
 """An open raster file, seen as north-up float32 bands with all that it declares applied."""
 
+import re
 import threading
 import warnings
 from collections import Counter
@@ -37,13 +38,16 @@ _COUNTING = threading.Lock()
 
 
 @contextmanager
-def open_raster(source: Source, input: Input) -> Iterator["RasterFile"]:
+def open_raster(source: Source, input: Input, usual: str | None = None) -> Iterator["RasterFile"]:
+    """Of several bands or variables, the one whose name matches `usual` is read if the recipe names none."""
     with staged(source, input) as file:
         file.require("raster", needed="a raster, such as a GeoTIFF,")
         references.refuse_in_raster(file)
-        address = netcdf.variable_address(file, source) if file.format is formats.NETCDF else str(file.path)
+        address = (
+            netcdf.variable_address(file, source, usual) if file.format is formats.NETCDF else str(file.path)
+        )
         with _opened(file, address) as dataset:
-            yield RasterFile(source, file, address, dataset)
+            yield RasterFile(source, file, address, dataset, usual)
 
 
 @contextmanager
@@ -66,10 +70,10 @@ class RasterFile:
     only counts the cells, and `rotation` takes a column and a row to x and y.
     """
 
-    def __init__(self, source: Source, file: Staged, address: str, dataset: Any) -> None:
+    def __init__(self, source: Source, file: Staged, address: str, dataset: Any, usual: str | None) -> None:
         self.name, self.format, self.source = file.name, file.format, source
         self._file, self._address, self._dataset = file, address, dataset
-        self._lock = threading.Lock()
+        self._lock, self._usual = threading.Lock(), usual
         self._require_plausible()
         self.notes: list[Note] = []
         self.voids = VOIDS
@@ -81,10 +85,11 @@ class RasterFile:
         self.times: list[str] = netcdf.band_times(dataset) if self.format is formats.NETCDF else []
         self.tags: dict[str, str] = dataset.tags(1)
         self.nodata: float | None = dataset.nodata
+        self.striped: bool = dataset.block_shapes[0][1] >= dataset.width
         self.scales, self.offsets = dataset.scales, dataset.offsets
         self._alpha = [n for n, use in enumerate(dataset.colorinterp, 1) if use.name == "alpha"]
         self._masked = [flag.name for flag in dataset.mask_flag_enums[0]] == ["per_dataset"]
-        self.marks_nodata = self._masked or bool(self._alpha) or {self.nodata, source.nodata} != {None}
+        self.marks_nodata = self._masked or bool(self._alpha) or bool(self._nodata_codes())
         self._place()
 
     def _require_plausible(self) -> None:
@@ -137,15 +142,16 @@ class RasterFile:
             )
 
     def _read_crs(self) -> str | None:
-        own = self._dataset.crs.to_wkt(version="WKT2_2019") if self._dataset.crs else None
-        prj = self._file.path.with_suffix(".prj")
-        if not own and prj.is_file():
-            own = prj.read_text("latin-1")
+        prj = self._file.projection()
+        own = self._dataset.crs.to_wkt(version="WKT2_2019") if self._dataset.crs else prj
         if not own and self.format is formats.NETCDF and netcdf.in_degrees(self._dataset):
             own = WGS84
         stated = self.source.crs
         if stated and own:
             self._note("assumed", f"Its CRS is {crs_name(parse_crs(stated, self.name))}, as the recipe says.")
+        # Esri's older projection files give the height unit in words.
+        if unit := re.search(r"(?im)^zunits\s+(feet|meters)", prj or ""):
+            self.units = [text or unit[1] for text in self.units]
         heights = (height_unit_m(text, self.name) for text in (stated, self._dataset.crs and own) if text)
         self.height_unit_m = next((unit for unit in heights if unit), None)
         text = stated or own
@@ -161,7 +167,8 @@ class RasterFile:
         names = self.times or self.band_names
         variable = self.tags.get("NETCDF_VARNAME", "").lower()
         if wanted is None or str(wanted).lower() == variable:
-            found = data
+            named = [n for n in data if self._usual and re.fullmatch(self._usual, names[n - 1].lower())]
+            found = named if len(named) == 1 else data
         elif isinstance(wanted, int) or (wanted.isdecimal() and wanted not in names):
             found = [int(wanted)] if 1 <= int(wanted) <= self.count else []
         else:
@@ -216,13 +223,17 @@ class RasterFile:
                 self._decode(raw[position], values[position], band, hidden)
         return values[:, :: -1 if self._flip_rows else 1, :: -1 if self._flip_columns else 1]
 
+    def _nodata_codes(self) -> list[float]:
+        codes = (self.nodata, self.source.nodata, *netcdf.missing_values(self.tags))
+        return list(dict.fromkeys(code for code in codes if code is not None))
+
     def _decode(self, raw: Array, values: FloatArray, band: int, hidden: Array | None) -> None:
         """Turn `values`, which is `raw` as float32 and may be the same array, into what it stands for."""
         scale, offset = self.scales[band - 1], self.offsets[band - 1]
         packed = (scale, offset) != (1, 0)
         low, high = float(np.fmin.reduce(raw, axis=None)), float(np.fmax.reduce(raw, axis=None))
         missing = [] if hidden is None else [hidden]
-        for code in {self.nodata, self.source.nodata} - {None}:
+        for code in self._nodata_codes():
             if low <= (code := float(np.float32(code)) if raw.dtype == np.float32 else code) <= high:
                 missing.append(raw == code)
         # In a packed band most codes are ordinary values, and only the ends of the type are suspect.
@@ -245,9 +256,10 @@ class RasterFile:
     def account(self, band: int) -> list[Note]:
         """What was read, assumed and repaired so far."""
         grid, name = self.grid, self.name
-        which = f", band {band} of {self.count}" if self.count > 1 else ""
+        title = f" ({text})" if (text := (self.times or self.band_names)[band - 1]) else ""
+        which = f", band {band} of {self.count}{title}" if self.count > 1 else ""
         variable = f", variable {self.tags['NETCDF_VARNAME']}" if "NETCDF_VARNAME" in self.tags else ""
-        codes = [f"{code:g}" for code in dict.fromkeys((self.nodata, self.source.nodata)) if code is not None]
+        codes = [f"{code:g}" for code in self._nodata_codes()]
         marks = ["nodata " + " and ".join(codes)] * bool(codes) + ["a mask"] * (
             self._masked or bool(self._alpha)
         )

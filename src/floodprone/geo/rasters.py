@@ -25,7 +25,7 @@ from floodprone.recipe.inputs import Source
 
 Convert = Callable[[FloatArray], FloatArray]
 # GDAL keeps the blocks that it has decoded until the file is closed.
-_CELLS_PER_OPENING = 2**20
+_CELLS_PER_OPENING = 2**21
 
 
 def read_raster(source: Source, input: Input) -> tuple[Raster, list[Note]]:
@@ -152,11 +152,11 @@ def _decode(
     """The file's cells in `window`, as the cells of `grid`."""
     require_grid_size(file.name, *window.shape, "Crop it, or resample it to a larger cell size.")
     put, tiles = (shelf or TileShelf()).put, grid.tiles()
-    across = grid.tile_counts[1]
-    rows_per_run = max(1, _CELLS_PER_OPENING // (grid.tile * grid.width))
     # These can only be decoded from their start, so a second opening would repeat the work.
-    sequential = file.format in (formats.ASCII_GRID, formats.PNG, formats.NETCDF)
-    length = len(tiles) if sequential else rows_per_run * across
+    sequential = file.format in (formats.ASCII_GRID, formats.PNG)
+    # A strip reaches across the whole file, and is decoded once if one opening reads all its tiles.
+    together = grid.tile_counts[1] if file.striped else 1
+    length = len(tiles) if sequential else together * max(1, _CELLS_PER_OPENING // (together * grid.tile**2))
     runs = [tiles[start : start + length] for start in range(0, len(tiles), length)]
 
     def read_run(run: list[Window]) -> list[Stored[Array]]:

@@ -17,7 +17,9 @@ from floodprone.geo import formats, limits, references
 from floodprone.geo.columns import as_text, listed, plain
 from floodprone.geo.crs import WGS84
 from floodprone.geo.formats import Staged
-from floodprone.geo.tables import decode_text, frame
+from floodprone.geo.geometry_cells import from_geojson
+from floodprone.geo.tables import frame
+from floodprone.geo.text import read_text
 from floodprone.recipe.inputs import Source
 
 if TYPE_CHECKING:
@@ -130,12 +132,12 @@ def _read_geojson(source: Source, file: Staged) -> VectorFile:
     import shapely
 
     try:
-        document = json.loads(decode_text(file, source.encoding)[0], strict=False)
+        document = json.loads(read_text(file.name, file.path, source.encoding), strict=False)
         features = document["features"] if document["type"] == "FeatureCollection" else [document]
         features = [
             f if "coordinates" not in f and "geometries" not in f else {"geometry": f} for f in features
         ]
-        geometries = [_shape(feature["geometry"]) for feature in features]
+        geometries = [from_geojson(feature["geometry"]) for feature in features]
         records = [dict(feature.get("properties") or {}) for feature in features]
         declared = (document.get("crs") or {}).get("properties", {})
         crs = str(declared.get("name") or declared.get("code") or ("" if declared else WGS84))
@@ -155,24 +157,11 @@ def _read_geojson(source: Source, file: Staged) -> VectorFile:
     return _from_records(source, file, geometries, records, crs)
 
 
-def _shape(geometry: dict[str, Any] | None) -> Any:
-    import shapely
-    from shapely.geometry import shape
-
-    if not geometry:
-        return None
-    if geometry["type"] == "Point":
-        position = geometry["coordinates"]
-        return shapely.Point(*map(float, position[:2])) if position and None not in position[:2] else None
-    return shape(geometry)
-
-
 def _read_kml(source: Source, file: Staged) -> VectorFile:
     import shapely
 
-    limits.require_at_most(file.name, file.path.stat().st_size, limits.MAX_TEXT_BYTES, "bytes", "Split it.")
     try:
-        root = ElementTree.fromstring(file.path.read_bytes().lstrip())
+        root = ElementTree.fromstring(read_text(file.name, file.path, source.encoding).strip())
         folders = {
             _text(f, "name"): f for f in (*root.iterfind(".//{*}Document"), *root.iterfind(".//{*}Folder"))
         }

@@ -67,8 +67,7 @@ def features_of(
         if (positions := find_positions(source, table)) is None:
             raise no_positions(table)
         geometries, columns, in_degrees = positions.geometries, positions.columns, positions.in_degrees
-        prj = file.path.with_suffix(".prj")
-        declared = positions.crs or (prj.read_text("latin-1") if prj.exists() else None)
+        declared = positions.crs
         notes = [*table.attrs["notes"], Note(name, "read", f"Positions are from {' and '.join(columns)}.")]
     geometries = shapely.force_2d(geometries) if shapely.has_z(geometries).any() else geometries
     dropped: dict[str, int] = {}
@@ -82,7 +81,7 @@ def features_of(
     drop("without a geometry", _unusable(geometries))
     if not len(geometries):
         raise InputError(f"{name}: it is empty, with no feature that has a position. Export it again.")
-    text = source.crs or declared
+    text = source.crs or declared or file.projection()
     claim = Claim(
         name, parse_crs(text, name) if text else None, is_table=bool(columns), in_degrees=in_degrees
     )

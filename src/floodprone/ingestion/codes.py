@@ -37,6 +37,11 @@ def usual_outcome(text: str) -> int | None:
     return 1 if _FLOODED.fullmatch(meaning) else 0 if _DRY.fullmatch(meaning) else None
 
 
+def names_a_flood(text: str) -> bool:
+    """True for 'flooded' or 'non-flood', which unlike 1 or 'yes' need no column name to be understood."""
+    return bool(re.fullmatch(rf"((non?|not|un) ?)?{_FLOOD}", plain(text)))
+
+
 class CodeSet:
     """Numbers, words and bounds such as '>0.1', as a recipe lists them."""
 

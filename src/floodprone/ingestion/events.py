@@ -7,7 +7,7 @@ import numpy as np
 
 from floodprone.arrays import Array, IntArray
 from floodprone.errors import InputError
-from floodprone.geo.columns import MISSING, columns_like, find_column, listed, plain, table_name, texts
+from floodprone.geo.columns import columns_like, filled_texts, find_column, listed, plain, table_name
 from floodprone.geo.dates import dates, parse_date
 from floodprone.geo.limits import MAX_EVENTS, require_at_most
 from floodprone.notes import Note
@@ -56,9 +56,9 @@ def read_events(stated: str | None, table: "DataFrame") -> tuple[RowEvents | Non
 
 
 def _group(table: "DataFrame", column: str) -> RowEvents:
-    cells = ["" if cell.lower() in MISSING else cell for cell in texts(table, column)]
+    cells = filled_texts(table, column)
     distinct = sorted(set(cells) - {""})
-    years = all(len(cell) == 4 and parse_date(cell) for cell in distinct)
+    years = all(len(cell) == 4 and cell.isdecimal() and 1800 <= int(cell) <= 2100 for cell in distinct)
     # Whole numbers could be read as a spreadsheet's days, but are ids unless the column says otherwise.
     said = column in columns_like(table, DATE_NAMES)
     if not years and (said or all(not cell.isdecimal() and parse_date(cell) for cell in distinct[:500])):

@@ -17,7 +17,7 @@ from floodprone.geo.tiling import TileShelf, build_raster, tile_at
 from floodprone.geo.vectors import Features, dropped_rows, read_features
 from floodprone.ingestion.events import read_events
 from floodprone.ingestion.labels import Event, Label
-from floodprone.ingestion.outcomes import NO_LABEL, binary_columns, read_outcomes
+from floodprone.ingestion.outcomes import NO_LABEL, binary_columns, label_column, read_outcomes
 from floodprone.notes import Note
 from floodprone.recipe.floods import FloodSource
 
@@ -67,7 +67,7 @@ def read_flood_features(
             "points or a raster. Rivers go under `layers`."
         )
     rows.drop("being lines", dimensions == 1)
-    labels = _row_labels(source, features, rows)
+    labels = _row_labels(source, features, rows, all_points=not dimensions.any())
     rows.drop("without a label", (labels == Label.UNOBSERVED) & (dimensions == 0))
     geometries = _tiny_as_points(geometries, mask, rows)
     events, said = read_events(source.event, table)
@@ -97,21 +97,22 @@ def read_flood_features(
     return Record(found, rows.notes, rows.dropped)
 
 
-def _row_labels(source: FloodSource, features: Features, rows: _Rows) -> IntArray:
+def _row_labels(source: FloodSource, features: Features, rows: _Rows, all_points: bool) -> IntArray:
     table, name = features.table, features.table.attrs["name"]
-    if outcomes := read_outcomes(source, table, features.position_columns, source.water):
+    if column := label_column(source, table, features.position_columns):
+        outcomes = read_outcomes(source, table, column, source.water)
         rows.notes += outcomes.notes
         return outcomes.labels
     for column in [] if source.label else binary_columns(table, features.position_columns):
         remedy = f"state `label: {column}` if it says which did, or `label: {NO_LABEL}` if they all did."
         # Ready samples come in equal halves, which a mere attribute seldom does.
-        if len(table) >= 40 and table[column].value_counts(normalize=True).iloc[0] < 0.52:
+        if all_points and len(table) >= 40 and table[column].value_counts(normalize=True).iloc[0] < 0.52:
             raise InputError(
                 f"{name}: its column '{column}' splits its rows in half, so whether they all flooded is "
                 f"ambiguous; {remedy}"
             )
         text = f"Every row is taken to have flooded, whatever its column '{column}' holds; {remedy}"
-        rows.notes.append(Note(name, "warning", text))
+        rows.notes.append(Note(name, "warning" if all_points else "assumed", text))
     return np.full(len(table), Label.FLOODED, np.uint8)
 
 
@@ -188,7 +189,7 @@ def _painted(geometries: Array, labels: IntArray, ground: Raster, mask: Raster, 
     """Tiles that no feature touches are the ground's own, so that many small floods cost little."""
     import shapely
 
-    order = np.argsort(np.argsort(_RISING)[np.searchsorted(sorted(_RISING), labels)], kind="stable")
+    order = np.concatenate([np.flatnonzero(labels == label) for label in _RISING])
     parts, owners = simple_parts(geometries[order])
     solid = shapely.get_dimensions(parts) != 1
     shapes, values = Shapes(parts[solid], mask.grid), labels[order][owners[solid]]

@@ -1,42 +1,26 @@
 """A ready table of samples, with its own label and factor columns."""
 
-from collections import Counter
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from floodprone.arrays import BoolArray, FloatArray
 from floodprone.artefacts import Input
-from floodprone.errors import InputError
-from floodprone.factor import Factor
 from floodprone.geo import crs
-from floodprone.geo.columns import MISSING, columns_like, find_column, listed, texts
-from floodprone.geo.coordinates import coordinate_columns, find_positions
+from floodprone.geo.columns import listed
+from floodprone.geo.coordinates import find_positions
 from floodprone.geo.formats import staged
 from floodprone.geo.grid import Grid
-from floodprone.geo.numbers import is_numeric, numbers
 from floodprone.geo.tables import table_of
 from floodprone.geo.vectors import Features, dropped_rows, features_of
-from floodprone.ingestion.class_codes import class_codes
-from floodprone.ingestion.events import DATE_NAMES, read_events
+from floodprone.ingestion.events import read_events
 from floodprone.ingestion.inventory import require_both_kinds
 from floodprone.ingestion.labels import Label
-from floodprone.ingestion.outcomes import Outcomes, binary_columns, read_outcomes, several_labels
+from floodprone.ingestion.outcomes import binary_columns, label_column, read_outcomes, several_labels
+from floodprone.ingestion.sample_columns import factor_columns
 from floodprone.notes import Note
 from floodprone.recipe.inputs import SampleTable
 from floodprone.sampling.units import Units
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
-_IDS = (
-    r"(.* )?(id|fid|oid|uid|gid|objectid|pointid)( ?\d+)?|index|row|no|nr|number|sample|column \d+|unnamed.*"
-    r"|fold|split|shape (area|leng(th)?)"
-)
-_CLASSES = r"(.* )?(lulc|lc|lu|land ?(use|cover)\w*|soils?( ?types?)?|litho\w*|geolog\w*|hsg)( .*|\d+)?"
-_FEW_VALUES = 20
-_MAX_NAMED_CLASSES = 100
 
 
 @dataclass(frozen=True)
@@ -51,10 +35,10 @@ class TableOfSamples:
 def read_sample_table(source: SampleTable, input: Input, grid: Grid | None = None) -> TableOfSamples:
     features, name = _read(source, input, grid), input.name
     table, dropped, notes = features.table, dict(features.dropped), list(features.notes)
-    outcomes = _outcomes(source, features)
+    outcomes = read_outcomes(source, table, _label_column(source, features))
     events, said = read_events(source.event, table)
     taken = [outcomes.column, *features.position_columns, *([events.column] if events else [])]
-    factors, values, about = _factors(source, table, taken)
+    factors, values, about = factor_columns(source, table, taken)
     notes += [*outcomes.notes, *said, *about]
     x, y = _places(features)
     of_row = events.of_row if events else np.zeros(len(table), np.int64)
@@ -62,7 +46,7 @@ def read_sample_table(source: SampleTable, input: Input, grid: Grid | None = Non
     causes = {
         "without a label": outcomes.labels > Label.FLOODED,
         "without any factor": np.isnan(values).all(axis=1),
-        "repeating another": _repeats(np.column_stack([x, y, of_row, outcomes.labels, values]), factors),
+        "repeating another": _repeats(np.column_stack([x, y, of_row, outcomes.labels]), values),
     }
     for cause, rows in causes.items():
         if (rows & kept).any():
@@ -92,88 +76,14 @@ def _read(source: SampleTable, input: Input, grid: Grid | None) -> Features:
     return Features(np.full(len(table), None), table, None, {}, notes)
 
 
-def _outcomes(source: SampleTable, features: Features) -> Outcomes:
+def _label_column(source: SampleTable, features: Features) -> str:
     table, places = features.table, features.position_columns
-    if found := read_outcomes(source, table, places):
-        return found
-    binary = binary_columns(table, places)
-    if len(binary) == 1 and (
-        found := read_outcomes(source.model_copy(update={"label": binary[0]}), table, places)
-    ):
-        text = f"Its labels are taken from '{binary[0]}', its only yes-or-no column; `label:` names another."
-        return Outcomes(found.column, found.labels, [Note(table.attrs["name"], "assumed", text)])
-    raise several_labels(
-        table, binary or [column for column in table.columns if column not in places] or ["NAME"]
-    )
-
-
-def _factors(
-    source: SampleTable, table: "DataFrame", taken: list[str]
-) -> tuple[list[Factor], FloatArray, list[Note]]:
-    name = table.attrs["name"]
-    stated = [find_column(table, column) for column in source.categorical or ()]
-    left_out = {
-        "as the recipe asks": [find_column(table, column) for column in source.ignore],
-        "being ids": columns_like(table, _IDS),
-        "being coordinates": coordinate_columns(table),
-        "being dates": columns_like(table, DATE_NAMES),
-    }
-    cause_of = {
-        column: cause for cause, columns in left_out.items() for column in columns if column not in stated
-    }
-    factors, columns, notes = [], [], []
-    for column in (column for column in table.columns if column not in taken and column not in cause_of):
-        factor, values = _factor(table, find_column(table, column), column in stated)
-        distinct = np.unique(values[~np.isnan(values)])
-        if len(distinct) < 2:
-            cause_of[column] = "having one value or none"
-        elif (
-            factor.labels and column not in stated and len(distinct) > min(_MAX_NAMED_CLASSES, len(table) / 3)
-        ):
-            cause_of[column] = "being free text"
-        else:
-            if source.categorical is None and not factor.labels and _could_be_classes(distinct, len(values)):
-                named = column in columns_like(table, _CLASSES)
-                factor = Factor(column, "categorical") if named else factor
-                text = (
-                    f"Its column '{column}' has only {len(distinct)} values, all whole, and is taken as "
-                    f"{'classes' if named else 'a quantity'}. List every column of classes under `categorical:`."
-                )
-                notes.append(Note(name, "warning", text))
-            factors.append(factor)
-            columns.append(values)
-    for cause in dict.fromkeys(cause_of.values()):
-        if unused := [column for column, why in cause_of.items() if why == cause and column not in taken]:
-            notes.append(Note(name, "dropped", f"These columns are not factors, {cause}: {listed(unused)}."))
-    if not factors:
-        raise InputError(
-            f"{name}: it has no factor columns. Give a table of places alone as `floods`, with a `dem`."
+    found = [column] if (column := label_column(source, table, places)) else binary_columns(table, places)
+    if len(found) != 1:
+        raise several_labels(
+            table, found or [column for column in table.columns[::-1] if column not in places]
         )
-    if twice := [text for text, count in Counter(f.name.casefold() for f in factors).items() if count > 1]:
-        raise InputError(f"{name}: more than one column is called '{twice[0]}'. Rename one, or `ignore` it.")
-    gaps = [
-        f"{f.name} {count:,}" for f, v in zip(factors, columns, strict=True) if (count := np.isnan(v).sum())
-    ]
-    if gaps:
-        notes.append(
-            Note(name, "read", f"Cells that are empty or hold a void such as -9999: {listed(gaps, 40)}.")
-        )
-    return factors, np.column_stack(columns).astype(np.float32), notes
-
-
-def _factor(table: "DataFrame", column: str, categorical: bool) -> tuple[Factor, FloatArray]:
-    if is_numeric(table, column):
-        return Factor(column, "categorical" if categorical else "continuous"), numbers(table, column)
-    cells = ["" if cell.lower() in MISSING or cell == "-9999" else cell for cell in texts(table, column)]
-    if not categorical and len(set(cells)) > 10 * _MAX_NAMED_CLASSES:
-        # Free text is only counted: so many names could well share a code.
-        return Factor(column, "categorical", labels={"": ""}), np.unique(cells, return_inverse=True)[1] * 1.0
-    codes, labels = class_codes(cells, table.attrs["name"])
-    return Factor(column, "categorical", labels=labels), codes
-
-
-def _could_be_classes(distinct: FloatArray, rows: int) -> bool:
-    return 2 < len(distinct) <= min(_FEW_VALUES, rows / 3) and not (distinct % 1).any()
+    return found[0]
 
 
 def _places(features: Features) -> tuple[FloatArray, FloatArray]:
@@ -183,14 +93,13 @@ def _places(features: Features) -> tuple[FloatArray, FloatArray]:
     return shapely.get_x(points), shapely.get_y(points)
 
 
-def _repeats(rows: FloatArray, factors: list[Factor]) -> BoolArray:
+def _repeats(rows: FloatArray, values: FloatArray) -> BoolArray:
     """Without places, different sites can well agree in every one of a few classed factors."""
     import pandas as pd
 
-    repeats = pd.DataFrame(rows).duplicated().to_numpy()
-    measured = (np.nan_to_num(rows[:, -len(factors) :]) % 1).any(axis=0)
-    varied = sum(len(np.unique(column)) > len(rows) / 10 for column in rows[:, -len(factors) :].T[measured])
-    return np.asarray(repeats & (np.isfinite(rows[:, 0]).all() or varied > 1))
+    varied = sum(len(np.unique(column)) > len(rows) / 10 for column in values.T)
+    repeats = pd.DataFrame(np.column_stack([rows, values])).duplicated().to_numpy()
+    return np.asarray(repeats & (np.isfinite(rows).all() or varied > 2))
 
 
 def _ground_m(x: FloatArray, y: FloatArray, wkt: str | None) -> tuple[FloatArray, FloatArray]:

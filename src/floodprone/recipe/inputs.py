@@ -79,11 +79,3 @@ class SampleTable(LabelledSource):
 
     categorical: Columns | None = None
     ignore: Columns = Field([])
-
-
-class FloodSource(Source):
-    pass
-
-
-class LayerSource(Source):
-    pass

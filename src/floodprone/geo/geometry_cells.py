@@ -1,0 +1,62 @@
+"""Geometries written out as text: WKT, hexadecimal WKB and GeoJSON."""
+
+import json
+import re
+from typing import Any
+
+_WKT = re.compile(
+    r"(?i)(srid=(\d+);)?\s*(((multi)?(point|linestring|polygon)|geometrycollection)[\s(zm].*)", re.S
+)
+_WKB = re.compile(r"(?i)(0[01][0-9a-f]{40,})")
+_DEPTHS = {
+    "Point": 0,
+    "MultiPoint": 1,
+    "LineString": 1,
+    "MultiLineString": 2,
+    "Polygon": 2,
+    "MultiPolygon": 3,
+}
+
+
+def is_geometry(cell: str) -> bool:
+    return bool(_WKT.match(cell) or _WKB.fullmatch(cell)) or (
+        cell.startswith("{") and '"coordinates"' in cell
+    )
+
+
+def parse_geometry(cell: str) -> tuple[Any, str | None]:
+    """The geometry, or None if the text is not a whole one, and the EPSG code that the text declares."""
+    import shapely
+
+    if match := _WKT.match(cell):
+        return shapely.from_wkt(match[3], on_invalid="fix"), match[2]
+    if _WKB.fullmatch(cell):
+        geometry = shapely.from_wkb(cell, on_invalid="fix")
+        return geometry, str(code) if (code := shapely.get_srid(geometry)) > 0 else None
+    try:
+        return from_geojson(json.loads(cell)), None
+    except (ValueError, LookupError, TypeError, RecursionError, shapely.errors.ShapelyError):
+        return None, None
+
+
+def from_geojson(geometry: dict[str, Any] | None) -> Any:
+    """Flat, even where only some vertices have heights; None for a null or empty geometry."""
+    import shapely
+    from shapely.geometry import shape
+
+    if not geometry:
+        return None
+    if geometry["type"] == "GeometryCollection":
+        return shapely.GeometryCollection(
+            [part for part in map(from_geojson, geometry["geometries"]) if part]
+        )
+    depth, coordinates = _DEPTHS[geometry["type"]], geometry["coordinates"]
+    if not coordinates or (depth == 0 and {None, ""} & set(coordinates[:2])):
+        return None
+    return shape({"type": geometry["type"], "coordinates": _flat(coordinates, depth)})
+
+
+def _flat(coordinates: list[Any], depth: int) -> Any:
+    if depth == 0:
+        return float(coordinates[0]), float(coordinates[1])
+    return [_flat(part, depth - 1) for part in coordinates if part]
