@@ -31,6 +31,8 @@ from floodprone_services.runtime.node import Node
 
 INLINE_ARGUMENT_BYTES = 1 << 16
 TICK_SECONDS = 0.25
+# Each new task is looked for in the store, and the first need not wait until the last has been.
+ADVANCE_SECONDS = 0.005
 PUBLISH_SECONDS = 1.0
 LONGEST_BACK_OFF = 32
 ORPHAN_SECONDS = 3600
@@ -160,7 +162,7 @@ class Conductor:
                         self._store.delete(marker)
                     return None
                 self._followed[job_id] = Followed(record, self._store, record["versions"])
-            self._advance(self._followed[job_id])
+            self._try(partial(self._advance, self._followed[job_id]))
         return None
 
     def _adopt(self, key: str) -> None:
@@ -179,9 +181,11 @@ class Conductor:
         if self._followed.get(job.id) is not job:
             return
         with self._contained(job.id):
-            for ready in job.graph.advance():
+            for ready in job.graph.advance(ADVANCE_SECONDS):
                 self._lane(ready).add(Order(job.id, ready, time.monotonic()))
-            if job.graph.done:
+            if job.graph.busy:
+                self._inbox.put(partial(self._advance, job))
+            elif job.graph.done:
                 ending = {"value": job.graph.value, "stages": job.stages(), "versions": job.versions}
                 self._jobs.end(job.id, "succeeded", ending)
                 self._drop(job.id)
@@ -213,10 +217,11 @@ class Conductor:
             self._lane(ready).add(Order(waiting[0], ready, time.monotonic()), first=True)
 
     def _dispatch(self) -> None:
+        def needed(order: Order) -> bool:
+            return order.ready.key in self._followed[order.job_id].graph.pending
+
         for topic, lane in self._lanes.items():
-            for order in lane.assign(
-                lambda order: order.ready.key in self._followed[order.job_id].graph.pending
-            ):
+            for order in lane.assign(needed):
                 # A task that waits for a slot looks the same as one that was lost, hence the back-off.
                 patience = self._settings.lease_seconds * min(2**order.sends, LONGEST_BACK_OFF)
                 order.check_at = time.monotonic() + patience
@@ -245,7 +250,7 @@ class Conductor:
 
     def _reconcile(self) -> None:
         """Find in the store what no event told of: jobs new or ended, results, and tasks that nobody has."""
-        for job_id in sorted({*self._jobs.open_ids(), *self._followed}, reverse=True):
+        for job_id in sorted(self._followed.keys() ^ self._jobs.open_ids(), reverse=True):
             self._review(job_id)
         for lane in self._lanes.values():
             for key, order in list(lane.sent.items()):
@@ -255,7 +260,9 @@ class Conductor:
                 self._adopt(key)
                 if history.holder:
                     order.worker, order.held = history.holder, True
-                elif lane.sent.pop(key, None):
+                    continue
+                self._review(order.job_id)  # Whoever ended it may have died before saying so.
+                if lane.sent.pop(key, None):
                     log.info("task sent again", job=order.job_id, task=order.ready.kind)
                     order.sends = 0 if history.count else order.sends + 1
                     self._queue_again(order.ready, order)

@@ -14,6 +14,7 @@ from floodprone.artefacts import file_digest
 from floodprone.client.connection import CHUNK_BYTES
 from floodprone.errors import InputError
 from floodprone.pipeline.store import blob_key
+from floodprone_services.gateway import operations
 from floodprone_services.gateway.conductor import Conductor
 from floodprone_services.runtime.access import needs
 from floodprone_services.runtime.errors import Damaged, NotFound, OverLimit
@@ -26,6 +27,7 @@ from floodprone_services.runtime.submissions import MAX_FILES, checked_digest, s
 def mount(node: Node) -> None:
     Conductor(node)
     node.mount(gateway_pb2_grpc.add_GatewayServiceServicer_to_server, Gateway(node))
+    operations.mount(node)
 
 
 class Gateway(gateway_pb2_grpc.GatewayServiceServicer):

@@ -18,8 +18,13 @@ DEAD = "dead"
 LANES: tuple[Lane, ...] = ("short", "long")
 DEAD_LETTER_BYTES = 1 << 18
 
-Deliver = Callable[[bytes, Callable[[], None]], None]
+Then = Callable[[], None]
+Deliver = Callable[[bytes, Then], None]
 """Takes a message, and what to call, from any thread, once it is dealt with. It must not block."""
+
+
+def nothing() -> None:
+    pass
 
 
 def task_topic(stage: Stage, lane: Lane) -> str:
@@ -40,8 +45,11 @@ class Member:
 
 
 class Broker(Protocol):
-    def send(self, topic: str, message: bytes, partition: int = 0, wait: bool = False) -> None:
-        """Send if possible. A failure is only logged, since the gateway finds what was lost."""
+    def send(self, topic: str, message: bytes, partition: int = 0, then: Then = nothing) -> None:
+        """Send if possible, and call `then`, from any thread, once the broker has answered.
+
+        A failure is only logged, since the gateway finds what was lost.
+        """
 
     def consume(
         self, topic: str, member: Member, deliver: Deliver, stop: Event, holding: Callable[[bool], None]
@@ -54,12 +62,12 @@ class Broker(Protocol):
     def close(self) -> None: ...
 
 
-def bury(broker: Broker, topic: str, message: bytes, kind: str, reason: str) -> None:
+def bury(broker: Broker, topic: str, message: bytes, kind: str, reason: str, then: Then = nothing) -> None:
     """Move a message to the dead-letter topic."""
     log.error("dead letter", topic=topic, reason=reason)
     metrics.DEAD_LETTERS.labels(kind).inc()
     letter = DeadLetter(topic=topic, reason=reason, content=message[:DEAD_LETTER_BYTES])
-    broker.send(DEAD, letter.SerializeToString(), wait=True)
+    broker.send(DEAD, letter.SerializeToString(), then=then)
 
 
 class MemoryBroker:
@@ -70,9 +78,10 @@ class MemoryBroker:
         self._members: defaultdict[str, list[Member]] = defaultdict(list)
         self._lock = Lock()
 
-    def send(self, topic: str, message: bytes, partition: int = 0, wait: bool = False) -> None:
+    def send(self, topic: str, message: bytes, partition: int = 0, then: Then = nothing) -> None:
         if topic != DEAD:
             self._queues[topic].put(message)
+        then()
 
     def consume(
         self, topic: str, member: Member, deliver: Deliver, stop: Event, holding: Callable[[bool], None]
@@ -82,7 +91,7 @@ class MemoryBroker:
         holding(True)
         while not stop.is_set():
             with suppress(Empty):
-                deliver(self._queues[topic].get(timeout=0.5), lambda: None)
+                deliver(self._queues[topic].get(timeout=0.5), nothing)
 
     def members(self) -> dict[str, list[Member]]:
         with self._lock:

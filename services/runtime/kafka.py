@@ -13,14 +13,13 @@ from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssi
 from kafka.errors import KafkaError, TopicAlreadyExistsError
 from kafka.structs import OffsetAndMetadata
 
-from floodprone_services.runtime.broker import DEAD, EVENTS, TASK_TOPICS, Deliver, Member
+from floodprone_services.runtime.broker import DEAD, EVENTS, TASK_TOPICS, Deliver, Member, Then, nothing
 from floodprone_services.runtime.errors import Unavailable
 from floodprone_services.runtime.logs import log
 from floodprone_services.runtime.settings import Settings
 
-SEND_SECONDS = 5
 POLL_MS = 1000
-COMMIT_SECONDS = 1
+COMMIT_SECONDS = 5
 
 
 class KafkaBroker:
@@ -61,18 +60,16 @@ class KafkaBroker:
                 self._admin.create_topics(missing)
             self._admin.wait_for_topics(list(missing))
 
-    def send(self, topic: str, message: bytes, partition: int = 0, wait: bool = False) -> None:
-        def lost(error: BaseException) -> None:
-            log.warning("message not sent", topic=topic, error=str(error))
+    def send(self, topic: str, message: bytes, partition: int = 0, then: Then = nothing) -> None:
+        def answered(outcome: object) -> None:
+            if isinstance(outcome, BaseException):
+                log.warning("message not sent", topic=topic, error=str(outcome))
+            then()
 
         try:
-            sending = self._producer.send(self._named(topic), message, partition=partition)
-            if wait:
-                sending.get(SEND_SECONDS)
-            else:
-                sending.add_errback(lost)
+            self._producer.send(self._named(topic), message, partition=partition).add_both(answered)
         except KafkaError as error:
-            lost(error)
+            answered(error)
 
     def consume(
         self, topic: str, member: Member, deliver: Deliver, stop: Event, holding: Callable[[bool], None]

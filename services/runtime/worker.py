@@ -12,6 +12,7 @@ from google.protobuf.message import DecodeError
 from structlog.contextvars import bound_contextvars
 
 from floodprone.api import queue_pb2
+from floodprone.api.queue_pb2 import Event, TaskOrder
 from floodprone.pipeline.graph import Ready, result_key
 from floodprone.pipeline.store import blob_key
 from floodprone.pipeline.tasks import Lane, Stage, code_version
@@ -26,6 +27,9 @@ from floodprone_services.runtime.node import Node
 from floodprone_services.runtime.submissions import SHA256
 
 DONE, RETURNED = queue_pb2.EVENT_KIND_TASK_DONE, queue_pb2.EVENT_KIND_TASK_RETURNED
+HELD = queue_pb2.EVENT_KIND_TASK_HELD
+HAND_BACK_SECONDS = 0.5
+CANCEL_CHECK_SECONDS = 2
 
 
 def consume_tasks(node: Node, stages: list[Stage]) -> None:
@@ -67,7 +71,7 @@ class Worker:
         self._stage, self._lane, self._topic = stage, lane, task_topic(stage, lane)
         self._member = Member(node.name, node.settings.workers, code_version(stage))
         self._slots = ThreadPoolExecutor(node.settings.workers, self._topic)
-        self._ended_at_second = lru_cache(maxsize=1024)(lambda job_id, second: node.jobs.has_ended(job_id))
+        self._ended_by = lru_cache(maxsize=1024)(lambda job_id, period: node.jobs.has_ended(job_id))
         for metric in (metrics.RETRIES, metrics.TASKS_RUNNING, metrics.TASK_SECONDS):
             metric.labels(stage, lane)
 
@@ -82,22 +86,26 @@ class Worker:
 
     def _handle(self, message: bytes, commit: Callable[[], None]) -> None:
         if (order := _parse(message)) is None:
-            bury(self._node.broker, self._topic, message, "unreadable", "not a task")
-            return commit()
+            return bury(self._node.broker, self._topic, message, "unreadable", "not a task", commit)
         with bound_contextvars(job=order.job_id, task=order.kind, key=order.key[:12]):
             try:
-                self._take(order, alone=False)
+                event = self._take(order, alone=False)
             except Exception as error:
                 log.warning("task handed back", error=str(error), exc_info=not isinstance(error, Unavailable))
-                self._announce(order, RETURNED, self._settings.retry_seconds)
-        return commit()
+                event = Event(kind=RETURNED, delay_seconds=self._settings.retry_seconds)
+        if event is None:
+            return commit()
+        event.job_id, event.key = order.job_id, order.key
+        # The slot is free for the next task while the broker acknowledges this one.
+        return self._node.broker.send(EVENTS, event.SerializeToString(), then=commit)
 
-    def _take(self, order: queue_pb2.TaskOrder, alone: bool) -> None:
+    def _take(self, order: TaskOrder, alone: bool) -> Event | None:
+        """Run the task if it should be run here, and give what the gateway must be told."""
         node, limit = self._node, self._settings.attempts
         attempts = Attempts(node.store, order.job_id, order.key, self._settings.lease_seconds)
         with self._floor.taken(alone):
             if order.version != self._member.version or node.stopping.is_set():
-                return self._announce(order, RETURNED, 0.5)
+                return Event(kind=RETURNED, delay_seconds=HAND_BACK_SECONDS)
             if self._has_ended(order.job_id):
                 return None
             if attempts.begin(0, node.name):
@@ -105,47 +113,47 @@ class Worker:
             # In this order, a task that finishes in between is not taken for one that was lost.
             history = attempts.history()
             if node.store.stat(result_key(order.key)):
-                return self._announce(order, DONE)
+                return Event(kind=DONE)
             if history.holder:
-                return self._announce(order, queue_pb2.EVENT_KIND_TASK_HELD, worker=history.holder)
+                return Event(kind=HELD, worker=history.holder)
             failures = len(history.failures)
             if failures >= limit:
-                return self._give_up(order, history.failures[-1])
+                self._give_up(order, history.failures[-1])
+                return None
             # A worker's death is a mark against every task on it. The last attempt finds the guilty one.
             if alone or failures < limit - 1 or LOST not in history.failures:
                 if attempts.begin(history.count, node.name):
                     return self._attempt(order, attempts, failures)
-                return self._announce(order, RETURNED, 0.5)
+                return Event(kind=RETURNED, delay_seconds=HAND_BACK_SECONDS)
         return self._take(order, alone=True)
 
-    def _attempt(self, order: queue_pb2.TaskOrder, attempts: Attempts, failures: int) -> None:
+    def _attempt(self, order: TaskOrder, attempts: Attempts, failures: int) -> Event | None:
         lane, start = (self._stage, self._lane), time.perf_counter()
         metrics.RETRIES.labels(*lane).inc(failures > 0)
         with metrics.TASKS_RUNNING.labels(*lane).track_inprogress():
             outcome = self._execute(order, attempts)
         seconds = time.perf_counter() - start
+        metrics.TASKS.labels(*lane, outcome.kind.replace(" ", "_")).inc()
+        metrics.TASK_SECONDS.labels(*lane).observe(seconds)
+        log.info("task ended", outcome=outcome.kind, seconds=round(seconds, 3), detail=outcome.message)
         match outcome.kind:
             case "done":
-                self._announce(order, DONE)
+                return Event(kind=DONE)
             case "bad input" | "refused":
                 self._node.jobs.fail(order.job_id, outcome.message, in_input=outcome.kind == "bad input")
             case "returned":
                 attempts.stop(None)
-                self._announce(order, RETURNED)
+                return Event(kind=RETURNED)
             case "failed" if failures + 1 < self._settings.attempts:
                 attempts.stop(outcome.message)
-                self._announce(order, RETURNED, self._settings.retry_seconds * 4**failures)
+                return Event(kind=RETURNED, delay_seconds=self._settings.retry_seconds * 4**failures)
             case "failed" if self._node.store.stat(result_key(order.key)):
-                self._announce(order, DONE)  # Another worker finished it, and spent its checkpoint.
+                return Event(kind=DONE)  # Another worker finished it, and spent its checkpoint.
             case "failed":
                 self._give_up(order, outcome.message)
-        metrics.TASKS.labels(*lane, outcome.kind.replace(" ", "_")).inc()
-        metrics.TASK_SECONDS.labels(*lane).observe(seconds)
-        log.info(
-            "task ended", outcome=outcome.kind, seconds=round(seconds, 3), detail=outcome.message or None
-        )
+        return None
 
-    def _execute(self, order: queue_pb2.TaskOrder, attempts: Attempts) -> Outcome:
+    def _execute(self, order: TaskOrder, attempts: Attempts) -> Outcome:
         def interruption() -> Outcome | None:
             if self._node.out_of_time():
                 return Outcome("returned", "the service is stopping")
@@ -163,29 +171,17 @@ class Worker:
         return self._children.run(order.job_id, ready, interruption)
 
     def _has_ended(self, job_id: str) -> bool:
-        return self._ended_at_second(job_id, int(time.monotonic()))
+        return self._ended_by(job_id, time.monotonic() // CANCEL_CHECK_SECONDS)
 
-    def _give_up(self, order: queue_pb2.TaskOrder, failure: str) -> None:
+    def _give_up(self, order: TaskOrder, failure: str) -> None:
         reason = f"the task {order.kind} failed {self._settings.attempts} times. The last time, it {failure}."
         bury(self._node.broker, self._topic, order.SerializeToString(), "attempts", reason)
         self._node.jobs.fail(order.job_id, reason)
 
-    def _announce(
-        self,
-        order: queue_pb2.TaskOrder,
-        kind: queue_pb2.EventKind.ValueType,
-        delay: float = 0,
-        worker: str = "",
-    ) -> None:
-        event = queue_pb2.Event(
-            kind=kind, job_id=order.job_id, key=order.key, worker=worker, delay_seconds=delay
-        )
-        self._node.broker.send(EVENTS, event.SerializeToString(), wait=True)
 
-
-def _parse(message: bytes) -> queue_pb2.TaskOrder | None:
+def _parse(message: bytes) -> TaskOrder | None:
     try:
-        order = queue_pb2.TaskOrder.FromString(message)
+        order = TaskOrder.FromString(message)
     except DecodeError:
         return None
     has_arguments = order.arguments_json or SHA256.fullmatch(order.arguments_sha256)

@@ -3,19 +3,24 @@
 import json
 import os
 import secrets
+import shutil
 import time
 import urllib.request
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from deploy.cluster import Service
+from deploy.servers import Broker, ObjectStore
 from floodprone.client.client import Client
 from floodprone_services.runtime.broker import MemoryBroker
 from floodprone_services.runtime.jobs import Jobs
 from floodprone_services.runtime.kafka import KafkaBroker
+from floodprone_services.runtime.logs import log_as_json
 from floodprone_services.runtime.s3 import open_store
 from floodprone_services.runtime.settings import read_settings
 
@@ -119,6 +124,13 @@ class Cluster:
 
         eventually(settled)
 
+    def forget_results(self):
+        """Empty the store and the services' copies of it, so that the same job is computed again."""
+        for entry in [*self.store.entries("results/"), *self.store.entries("blobs/")]:
+            self.store.delete(entry.key)
+        for copies in list(self.folder.glob("*/cache/downloads/blobs")):
+            shutil.rmtree(copies)
+
     def close(self):
         for service in self.services:
             service.kill()
@@ -130,6 +142,18 @@ class Cluster:
 
     def __exit__(self, *exception):
         self.close()
+
+
+@contextmanager
+def own_servers():
+    """A scratch folder, a broker and a store, for a benchmark."""
+    log_as_json("benchmark", "error")
+    with (
+        TemporaryDirectory(prefix="floodprone-") as folder,
+        Broker(Path(folder, "kafka")) as broker,
+        ObjectStore(Path(folder, "minio")) as store,
+    ):
+        yield Path(folder), broker, store
 
 
 def metric(service, name, **labels):

@@ -232,9 +232,9 @@ def test_unparsable_messages_are_set_aside(six, trace):
         queue_pb2.TaskOrder(job_id="../jobs", key="k").SerializeToString(),
     ]
     for stray in strays:
-        six.broker.send(EVENTS, stray, wait=True)
+        six.broker.send(EVENTS, stray)
         for partition in range(4):
-            six.broker.send("training.short", stray, partition, wait=True)
+            six.broker.send("training.short", stray, partition)
     trace.release("sampling")
 
     assert_right(six, job_id)

@@ -129,6 +129,6 @@ def nap(seconds, label):
     return label
 
 
-@task("training")
-def chain(links, label):
-    return chain(links - 1, label) if links > 1 else label
+@task("tuning", "long")
+def long_nap(seconds, label):
+    return nap.function(seconds, label)

@@ -7,10 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from floodprone.cli import options
+from floodprone.cli.terminal import say
+from floodprone.errors import InputError
+
 if TYPE_CHECKING:
     from floodprone.api.job_pb2 import Job
     from floodprone.artefacts import Inputs
     from floodprone.client.client import Client
+    from floodprone.client.points import Points
     from floodprone.pipeline.runner import Watcher
     from floodprone.recipe.recipe import Recipe
 
@@ -23,7 +28,7 @@ GatewayOption = Annotated[
         show_default=False,
     ),
 ]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+JsonOption = options.Json
 JobArgument = Annotated[str, typer.Argument(metavar="JOB", help="A job's id.", show_default=False)]
 
 jobs_app = typer.Typer(
@@ -73,12 +78,10 @@ def run_on_gateway(
 
 @jobs_app.command()
 def submit(
-    recipe: Annotated[Path | None, typer.Argument(help="A recipe's YAML file.", show_default=False)] = None,
-    dem: Annotated[Path | None, typer.Option(metavar="FILE", help="The elevation model.")] = None,
-    floods: Annotated[Path | None, typer.Option(metavar="FILE", help="Where it flooded.")] = None,
-    settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change the recipe.")
-    ] = None,
+    recipe: options.RecipeArgument = None,
+    dem: options.Dem = None,
+    floods: options.Floods = None,
+    settings: options.Settings = None,
     goal: Annotated[str, typer.Option(help="map, or stop after: ingest, sample, train, tune.")] = "map",
     model: Annotated[str, typer.Option(metavar="JOB", help="Apply this finished job's model.")] = "",
     request_id: Annotated[str, typer.Option(help="Repeating an id gives the same job again.")] = "",
@@ -110,7 +113,7 @@ def list_jobs(
             if as_json:
                 print_json(job, indent=None)
             else:
-                print(_headline(job))
+                say([_headline(job)])
 
 
 @jobs_app.command()
@@ -120,7 +123,7 @@ def get(job_id: JobArgument, as_json: JsonOption = False, gateway: GatewayOption
         job = client.job(job_id)
     if as_json:
         return print_json(job)
-    print(_headline(job), *_progress(job), *filter(None, [job.error.message]), sep="\n  ")
+    say(filter(None, [_headline(job), *_progress(job), job.error.message]))
 
 
 @jobs_app.command()
@@ -129,52 +132,56 @@ def watch(job_id: JobArgument, gateway: GatewayOption = None) -> None:
     shown: set[str] = set()
 
     def show(job: "Job") -> None:
-        for line in _progress(job):
-            if line not in shown:
-                shown.add(line)
-                print(line, flush=True)
+        say(line for line in _progress(job) if line not in shown)
+        shown.update(_progress(job))
+        sys.stdout.flush()
 
     with connect(gateway) as client:
-        print(_headline(client.wait(job_id, show)))
+        say([_headline(client.wait(job_id, show))])
 
 
 @jobs_app.command()
 def cancel(job_id: JobArgument, gateway: GatewayOption = None) -> None:
     """Stop a job. Its finished tasks are kept, so running the recipe again goes on from there."""
     with connect(gateway) as client:
-        print(_headline(client.cancel(job_id)))
+        say([_headline(client.cancel(job_id))])
 
 
 @jobs_app.command()
 def download(
     job_id: JobArgument,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.", show_default=False)],
+    out: options.Out,
     gateway: GatewayOption = None,
 ) -> None:
     """Write a finished job's folder, as `floodprone run` would."""
     with connect(gateway) as client:
         client.save(job_id, out)
-    print(f"Wrote {out}")
+    say([f"Wrote {out}"])
 
 
 @jobs_app.command()
 def point(
     job_id: JobArgument,
-    x: Annotated[float, typer.Option("--x", help="Easting or longitude.", show_default=False)],
-    y: Annotated[float, typer.Option("--y", help="Northing or latitude.", show_default=False)],
+    x: Annotated[float, typer.Option("--x", "--lon", help="Easting or longitude.", show_default=False)],
+    y: Annotated[float, typer.Option("--y", "--lat", help="Northing or latitude.", show_default=False)],
     crs: Annotated[str | None, typer.Option(help="Such as EPSG:4326. The map's own by default.")] = None,
     gateway: GatewayOption = None,
 ) -> None:
     """Show a finished map at one place, and which factors raised or lowered its score."""
-    from floodprone.errors import InputError
-
     with connect(gateway) as client:
-        found = client.look_up(job_id, [x], [y], crs, explain=True)
+        print_point(client.look_up(job_id, [x], [y], crs, explain=True), x, y)
+
+
+def print_point(found: "Points", x: float, y: float) -> None:
+    """The first of some points that were looked up with `explain`."""
     if not found.classes[0]:
-        raise InputError(f"({x}, {y}) is not on job {job_id}'s map. Check the order of x and y, and --crs.")
-    print(f"susceptibility {found.susceptibility[0]:.3f}, class {found.classes[0]}")
+        raise InputError(f"({x}, {y}) is not on the map. Check the order of x and y, and --crs.")
+    lines = [f"Score {found.susceptibility[0]:.3f} (class {found.classes[0]})."]
+    if not found.applicability[0]:
+        lines.append("This place is unlike any that the model learnt from, so do not trust its score.")
     for name, share in sorted(found.contributions.items(), key=lambda item: -abs(item[1][0])):
-        print(f"  {share[0]:+.3f}  {_printable(name)} = {found.factors[name][0]:.6g}")
+        lines.append(f"{share[0]:+.3f}  {name} = {found.factors[name][0]:.6g}")
+    say(lines)
 
 
 def _headline(job: "Job") -> str:
@@ -183,7 +190,7 @@ def _headline(job: "Job") -> str:
     state = JobState.Name(job.state).removeprefix("JOB_STATE_").lower()
     goal = Goal.Name(job.goal).removeprefix("GOAL_").lower() if job.goal else ""
     created = f"{job.create_time.ToDatetime():%Y-%m-%d %H:%M} UTC"
-    return f"{job.id}  {state:<9}  {goal:<6}  {created}  {_printable(job.title)}".rstrip()
+    return f"{job.id}  {state:<9}  {goal:<6}  {created}  {job.title}".rstrip()
 
 
 def _progress(job: "Job") -> list[str]:
@@ -191,12 +198,5 @@ def _progress(job: "Job") -> list[str]:
     for search in job.searches:
         planned = f" of {search.planned:,}" if search.HasField("planned") else ""
         loss = f", best loss {search.loss:.5g}" if search.HasField("loss") else ""
-        lines.append(
-            f"{_printable(search.model)}, {search.tuner}: {search.evaluations:,}{planned} trials{loss}"
-        )
+        lines.append(f"{search.model}, {search.tuner}: {search.evaluations:,}{planned} trials{loss}")
     return lines + ([f"waiting for {job.waiting_for}"] if job.waiting_for else [])
-
-
-def _printable(text: str) -> str:
-    """Another user's words must not be able to drive this terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)

@@ -11,9 +11,14 @@ from numpy.typing import ArrayLike
 
 from floodprone.api import gateway_pb2, gateway_pb2_grpc, job_pb2
 from floodprone.api.job_pb2 import Job
+from floodprone.api.retention_pb2 import RetentionReport
 from floodprone.artefacts import Blob, Inputs
 from floodprone.client.connection import Connection
+from floodprone.client.datasets import Datasets
+from floodprone.client.maps import Maps
 from floodprone.client.points import Points, point_columns, point_queries
+from floodprone.client.retention import run_retention
+from floodprone.client.schedules import Schedules
 from floodprone.client.transfer import download_blobs, upload_missing
 from floodprone.errors import FloodproneError, InputError, unknown_name
 from floodprone.geo.files import gather
@@ -43,6 +48,7 @@ class Client:
     ) -> None:
         self.connection = Connection(address, token, patience_seconds)
         self._gateway = gateway_pb2_grpc.GatewayServiceStub(self.connection.channel)
+        self.datasets, self.maps, self.schedules = Datasets(self), Maps(self), Schedules(self)
 
     def close(self) -> None:
         self.connection.channel.close()
@@ -179,6 +185,10 @@ class Client:
         return point_columns(
             *(self.connection.call(self._gateway.LookUpPoints, request) for request in requests)
         )
+
+    def retention(self, dry_run: bool = False) -> RetentionReport:
+        """Take retention's next step on the gateway's store, or only report what it would remove."""
+        return run_retention(self.connection, dry_run)
 
 
 def _succeeded(job: Job) -> Job:

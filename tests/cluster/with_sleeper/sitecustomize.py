@@ -1,0 +1,8 @@
+"""With this folder on PYTHONPATH, the processes that run tasks know the model `sleeper`."""
+
+import sys
+
+if "floodprone_services.runtime.child" in sys.orig_argv:
+    from tests.tuning.problems import offer_sleeper
+
+    offer_sleeper()
