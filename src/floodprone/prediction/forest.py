@@ -1,14 +1,22 @@
 """The one flat format of every tree model."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from floodprone.arrays import BoolArray, FloatArray, IntArray, kernel
+from floodprone.arrays import BoolArray, FloatArray, IntArray
+from floodprone.prediction.blocks import Cells, cells_of
 from floodprone.prediction.predictor import Predictor, linked, require
+from floodprone.prediction.trees.masking import run
+from floodprone.prediction.trees.program import Program, translate
+from floodprone.prediction.trees.walking import pack_nodes, walk
 
+# Fewer rows than these are walked: masks cost as much for one row as for a block.
+_FEW_ROWS, _ROWS_WORTH_TRANSLATING = 24, 512
 _NODE_TYPES = {
     "column": np.int32,
     "threshold": np.float32,
@@ -84,15 +92,18 @@ class Forest(Predictor):
 
     def margin(self, values: FloatArray) -> FloatArray:
         """The bias plus the sum of the leaves that each row reaches, float64."""
-        total = np.full(values.shape[1], self.bias)
-        for tree in range(self.roots.size):
-            total += self.value[self.leaves(values, tree)]
-        return total
+        cells, totals = self._cells(values), np.zeros(values.shape[1], np.int64)
+        if cells.rows < (_FEW_ROWS if "_program" in vars(self) else _ROWS_WORTH_TRANSLATING):
+            walk(cells, self._nodes, self.roots, totals)
+        else:
+            run(cells, self._nodes, self._program, totals)
+        return totals * self._unit + self.bias
 
     def leaves(self, values: FloatArray, tree: int = 0) -> IntArray:
         """The node at which each row of `values` (columns, rows) ends in one tree."""
-        nodes = (self.column, self.threshold, self.missing_left, self.left, self.right)
-        return _walk(self._checked(values), int(self.roots[tree]), *nodes)
+        ends = np.zeros(values.shape[1], np.int64)
+        walk(self._cells(values), self._numbered_nodes, self.roots[[tree]], ends)
+        return ends
 
     def importances(self, column_count: int) -> dict[str, FloatArray]:
         splits = {"splits": np.bincount(self.column[self.column >= 0], minlength=column_count)}
@@ -100,9 +111,34 @@ class Forest(Predictor):
             return splits
         return {"impurity_decrease": self.gain / self.gain.sum()} | splits
 
-    def _checked(self, values: FloatArray) -> FloatArray:
-        require(values.ndim == 2 and len(values) > self.column.max(), "a tree tests a missing column")
-        return np.require(values, np.float32, ["C", "W", "A"])
+    def _cells(self, values: FloatArray) -> Cells:
+        require(values.ndim == 2 and len(values) >= self._column_count, "a tree tests a missing column")
+        return cells_of(values)
+
+    @cached_property
+    def _column_count(self) -> int:
+        return int(self.column.max(initial=0)) + 1
+
+    @cached_property
+    def _unit(self) -> float:
+        """Leaves are summed as whole multiples of this, so every order and kernel gives one sum."""
+        largest = np.abs(self.value[self.column < 0]).max() * self.roots.size
+        return math.ldexp(1, max(math.frexp(largest)[1] - 61, -1000))
+
+    @cached_property
+    def _nodes(self) -> IntArray:
+        return self._packed(self.value, self._unit)
+
+    @cached_property
+    def _numbered_nodes(self) -> IntArray:
+        return self._packed(np.arange(self.column.size, dtype=np.float64), 1.0)
+
+    @cached_property
+    def _program(self) -> Program:
+        return translate(self._nodes, self.roots)
+
+    def _packed(self, value: FloatArray, unit: float) -> IntArray:
+        return pack_nodes(self.column, self.threshold, self.missing_left, self.left, self.right, value, unit)
 
 
 def round_down(thresholds: FloatArray) -> FloatArray:
@@ -112,24 +148,3 @@ def round_down(thresholds: FloatArray) -> FloatArray:
         if rounded is thresholds:
             return rounded
         return np.where(rounded > thresholds, np.nextafter(rounded, np.float32(-np.inf)), rounded)
-
-
-@kernel
-def _walk(
-    values: FloatArray,
-    root: int,
-    column: IntArray,
-    threshold: FloatArray,
-    missing_left: BoolArray,
-    left: IntArray,
-    right: IntArray,
-) -> IntArray:
-    ends = np.empty(values.shape[1], np.int32)
-    for row in range(ends.size):
-        node = root
-        while column[node] >= 0:
-            value = values[column[node], row]
-            goes_left = value <= threshold[node] or (value != value and missing_left[node])
-            node = left[node] if goes_left else right[node]
-        ends[row] = node
-    return ends

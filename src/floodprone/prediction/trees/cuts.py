@@ -1,0 +1,145 @@
+"""For a block of cells, the mask of those at or below each threshold that a forest uses.
+
+A mask is WORDS int32, and cell WORDS * b + w is bit b of word w.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from floodprone.arrays import FloatArray, IntArray, kernel
+from floodprone.prediction.blocks import Cells, fetch
+from floodprone.prediction.lanes import at_most, bits, count_ones, gather, load, repeat, store
+
+WORDS = 16
+BLOCK = 32 * WORDS
+# Up to this many thresholds, comparing every cell with each beats searching for every cell's place.
+_COMPARED = 80
+
+
+class Cuts(NamedTuple):
+    """The distinct thresholds of each column that is tested, rising. A cut is a place in `thresholds`.
+
+    A column's cuts start on a multiple of 32 and are followed by a gap. Its masks start at
+    `first_mask`: one for each cut, or past BLOCK cuts, one for each group of cells that they part.
+    """
+
+    columns: IntArray
+    first_cut: IntArray
+    counts: IntArray
+    first_mask: IntArray
+    thresholds: FloatArray
+
+
+def find_cuts(column: IntArray, threshold: FloatArray) -> tuple[Cuts, IntArray, IntArray]:
+    """The cuts of the given tests, then each test's cut, and its place in `Cuts.columns`."""
+    raw = (threshold + np.float32(0)).view(np.int32).astype(np.int64)
+    rising = np.where(raw < 0, ~raw, raw + (1 << 31))
+    keys, distinct = np.unique(column.astype(np.int64) << 32 | rising, return_inverse=True)
+    columns, starts, counts = np.unique(keys >> 32, return_index=True, return_counts=True)
+    first_cut = np.append(0, np.cumsum((counts // 32 + 1) * 32))
+    first_mask = np.append(0, np.cumsum(np.minimum(counts, BLOCK) + 1))
+    cut = (np.arange(keys.size) + np.repeat(first_cut[:-1] - starts, counts))[distinct]
+    thresholds = np.zeros(first_cut[-1], np.float32)
+    thresholds[cut] = threshold
+    place = np.repeat(np.arange(columns.size), counts)[distinct]
+    return Cuts(columns, first_cut, counts, first_mask, thresholds), cut, place
+
+
+@kernel
+def mask_number(directory: IntArray, cut: int) -> int:
+    """An entry of `directory` covers 32 cuts: a mask's number, and a bit wherever a new mask starts."""
+    entry = directory[cut >> np.uint32(5)]
+    return np.int64((entry >> np.uint64(32)) + count_ones(np.uint32(entry << (~cut & np.uint32(31)))))
+
+
+@kernel
+def start_directory(cuts: Cuts) -> IntArray:
+    """The directory in which every cut has a mask of its own."""
+    directory = np.empty(cuts.first_cut[-1] // 32, np.uint64)
+    for i in range(cuts.columns.size):
+        first = cuts.first_cut[i] // 32
+        directory[first] = cuts.first_mask[i] << 32 | 0xFFFFFFFE
+        for entry in range(first + 1, cuts.first_cut[i + 1] // 32):
+            directory[entry] = (cuts.first_mask[i] + 32 * (entry - first) - 1) << 32 | 0xFFFFFFFF
+    return directory
+
+
+@kernel
+def _compare(block: FloatArray, threshold: float, masks: IntArray, number: int) -> None:
+    low = high = repeat(np.int32(0), WORDS)
+    for bit in range(15, -1, -1):
+        low = low + low - at_most(load(block, WORDS * bit, WORDS), threshold)
+        high = high + high - at_most(load(block, WORDS * (bit + 16), WORDS), threshold)
+    store(masks, WORDS * number, low | high << 16)
+
+
+@kernel
+def _search(block: FloatArray, thresholds: FloatArray, places: IntArray) -> None:
+    """How many thresholds lie below each value; all of them for NaN."""
+    places[:] = 0
+    signed, left = places.view(np.int32), thresholds.size + 1
+    while left > 1:
+        half = left // 2
+        middle = thresholds[half - 1 :]
+        for cell in range(0, BLOCK, 8):
+            place = load(signed, cell, 8)
+            store(signed, cell, place + ((at_most(load(block, cell, 8), gather(middle, place)) ^ -1) & half))
+        left -= half
+
+
+@kernel
+def _rank(places: IntArray, directory: IntArray, first_mask: int) -> int:
+    """Number only the places that hold a cell, in `places` and `directory`. Returns their count + 1."""
+    directory[:] = 0
+    for cell in range(BLOCK):
+        directory[places[cell] >> np.uint32(5)] |= np.uint64(1) << (places[cell] & np.uint32(31))
+    number = np.uint64(first_mask)
+    for entry in range(directory.size):
+        held = directory[entry]
+        directory[entry] = held | number << np.uint64(32)
+        number += count_ones(held)
+    for cell in range(BLOCK):
+        places[cell] = mask_number(directory, places[cell]) - first_mask
+    return np.int64(number) - first_mask + 1
+
+
+@kernel
+def fill_masks(
+    cells: Cells,
+    start: int,
+    cuts: Cuts,
+    block: FloatArray,
+    places: IntArray,
+    directory: IntArray,
+    masks: IntArray,
+    missing: IntArray,
+) -> bool:
+    """Fill `masks`, and from its second mask on, `missing` with each column's NaN. Were there any?"""
+    none = any_missing = repeat(np.int32(0), WORDS)
+    for i in range(cuts.columns.size):
+        fetch(cells, cuts.columns[i], start, block)
+        _compare(block, np.float32(np.inf), missing, i + 1)
+        unknown = load(missing, WORDS * (i + 1), WORDS) ^ -1
+        store(missing, WORDS * (i + 1), unknown)
+        any_missing |= unknown
+        first_cut, count, first = cuts.first_cut[i], cuts.counts[i], cuts.first_mask[i]
+        if count <= _COMPARED:
+            for cut in range(count):
+                _compare(block, cuts.thresholds[first_cut + cut], masks, first + cut)
+            continue
+        _search(block, cuts.thresholds[first_cut : first_cut + count], places)
+        used = count + 1
+        if count > BLOCK:
+            used = _rank(places, directory[first_cut // 32 : cuts.first_cut[i + 1] // 32], first)
+        own = masks[WORDS * first :]
+        for number in range(used):
+            store(own, WORDS * number, none)
+        for bit in range(32):
+            for word in range(WORDS):
+                own[np.uint64(WORDS * places[WORDS * bit + word] + word)] |= np.int32(1 << bit)
+        below = none
+        for number in range(used):
+            below |= load(own, WORDS * number, WORDS)
+            store(own, WORDS * number, below)
+    return bits(any_missing | none - any_missing) != 0
