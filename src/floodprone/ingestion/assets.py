@@ -128,7 +128,8 @@ def read_zones(source: ZoneSource, file: Input, grid: Grid) -> Zones:
     table, notes, areas = features.table, features.notes, shapely.area(features.geometries)
     if not 0 < np.count_nonzero(areas) <= MOST_ZONES:
         raise InputError(
-            f"{file.name}: it has {np.count_nonzero(areas):,} polygons on the DEM, and zones must be from 1 to "
+            f"{file.name}: it has {np.count_nonzero(areas):,} polygons on the DEM, and zones must be from 1 "
+            "to "
             f"{MOST_ZONES:,} polygons. Give the districts' outlines."
         )
     if not areas.all():

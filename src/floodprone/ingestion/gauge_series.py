@@ -152,7 +152,8 @@ def _match(
     if not any(shared.values()):
         raise InputError(
             f"{table_name(table)}: none of its columns ({listed(table.columns)}) is named for a gauge of "
-            f"{table_name(gauges)}, or lists any. Use the same ids in both, and name their columns with `id:`."
+            f"{table_name(gauges)}, or lists any. Use the same ids in both, and name their columns with "
+            "`id:`."
         )
     key, column = max(shared, key=shared.__getitem__)
     rows: dict[str, int] = {}
@@ -165,7 +166,8 @@ def _match(
         ):
             raise InputError(
                 f"{table_name(gauges)}: rows {gauges.index[first]} and {gauges.index[row]} both have "
-                f"'{name}' as their '{column}'. Give each gauge an id of its own, and name that column with `id:`."
+                f"'{name}' as their '{column}'. Give each gauge an id of its own, and name that column with "
+                "`id:`."
             )
     found = np.array([rows.get(distinct[key][name], -1) if name else -1 for name in options[key]])
     return (

@@ -54,7 +54,10 @@ def _stated(
     values[void] = np.nan
     notes = [Note(source, "read", f"The values are from '{column}'.")]
     if (missing := np.isnan(values)).any():
-        text = f"{missing.sum():,} of {len(values):,} gauges have no value: rows {listed(table.index[missing], 20)}."
+        text = (
+            f"{missing.sum():,} of {len(values):,} gauges have no value: rows "
+            f"{listed(table.index[missing], 20)}."
+        )
         notes.append(Note(source, "dropped", text))
     factor = stated_factor(name, layer, unit_in_header(column))
     return replace(factor, description=f"'{column}', interpolated between gauges"), values, notes
@@ -88,5 +91,6 @@ def _require_one_reading(series: Series, clashes: IntArray) -> None:
         record = clashes[0]
         raise InputError(
             f"{series.source}: row {series.rows[record]} gives a gauge a second, different reading for "
-            f"{series.times[record]}. Remove one of the two, or name the column that has the full time with `time:`."
+            f"{series.times[record]}. Remove one of the two, or name the column that has the full time with "
+            "`time:`."
         )

@@ -86,11 +86,16 @@ def _account(field: Field, values: FloatArray, factor: Factor, source: str) -> l
         )
     error, guess = float(np.sqrt(np.mean(field.errors**2))), float(values.std() * count / (count - 1))
     text = (
-        f"'{factor.name}' was spread from {count:,} gauges by {how}. Its leave-one-out RMSE is {error:.4g}{unit} "
-        f"and its bias {field.errors.mean():+.2g}{unit}; the other gauges' mean has an RMSE of {guess:.4g}{unit}."
+        f"'{factor.name}' was spread from {count:,} gauges by {how}. Its leave-one-out RMSE is "
+        f"{error:.4g}{unit} "
+        f"and its bias {field.errors.mean():+.2g}{unit}; the other gauges' mean has an RMSE of "
+        f"{guess:.4g}{unit}."
     )
     notes = [Note(source, "read", text)]
     if error > 0.99 * guess > 0:
-        text = f"The gauges predict each other no better than their mean, so the pattern of '{factor.name}' is doubtful."
+        text = (
+            f"The gauges predict each other no better than their mean, so the pattern of '{factor.name}' is "
+            "doubtful."
+        )
         notes.append(Note(source, "warning", text))
     return notes

@@ -85,8 +85,10 @@ class Reduction:
 
     def too_many_gaps(self, place: str) -> InputError:
         return InputError(
-            f"{self.source}: every {place} lacks more than {self.max_gaps:.0%} of its {self.steps:,} readings. "
-            "Choose a fuller stretch with `start` and `end`, fill in 0 where it did not rain, or raise `max_gaps`."
+            f"{self.source}: every {place} lacks more than {self.max_gaps:.0%} of its {self.steps:,} "
+            "readings. "
+            "Choose a fuller stretch with `start` and `end`, fill in 0 where it did not rain, or raise "
+            "`max_gaps`."
         )
 
 

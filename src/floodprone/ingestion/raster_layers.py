@@ -124,7 +124,9 @@ def _mask_layer(name: str, layer: LayerSource, file: RasterFile, given: Input, g
     share, notes = read_aligned(layer, given, grid, False, lambda values: (values > 0).astype(np.float32))
     # A line one cell wide fills only this much of a larger cell that it crosses.
     least = 0.5 * min(1.0, float(np.sqrt(file.grid.cell_area_m2().mean() / grid.cell_area_m2().mean())))
-    found = [np.argwhere(tile >= least) + (window.row, window.column) for window, tile in share.each_tile()]
+    found = [
+        np.add(np.argwhere(tile >= least), (window.row, window.column)) for window, tile in share.each_tile()
+    ]
     rows, columns = np.concatenate(found).astype(np.int32).T
     if not len(rows):
         raise InputError(f"{file.name}: none of its cells on the DEM is above 0. Mark the features with 1.")

@@ -35,7 +35,8 @@ def row_times(table: "DataFrame", columns: list[str]) -> Array:
     """datetime64[s], with NaT where a row has no time."""
     if not columns:
         raise InputError(
-            f"{table_name(table)}: none of its columns ({listed(table.columns)}) is a date. Name it with `time:`."
+            f"{table_name(table)}: none of its columns ({listed(table.columns)}) is a date. Name it with "
+            "`time:`."
         )
     clock = columns[-1] if len(columns) > 1 and re.fullmatch(_CLOCK, plain(columns[-1])) else None
     parts = [column for column in columns if column != clock]

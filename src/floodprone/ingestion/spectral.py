@@ -70,7 +70,8 @@ def _band_source(layer: LayerSource, colour: Colour, given: Input, index: str) -
         if len(found) != 1:
             example = ", ".join(f"{each}: N" for each in INDEX_BANDS[index])
             raise InputError(
-                f"{given.name}: nothing says which of its {len(names)} bands ({listed(filter(None, names))}) is "
+                f"{given.name}: nothing says which of its {len(names)} bands "
+                f"({listed(filter(None, names))}) is "
                 f"{colour}. State them by number, name or file, as in `bands: {{{example}}}`."
             )
         band = found[0]

@@ -12,7 +12,7 @@ class RadarSettings(Section):
     """docs/radar.md describes every key. `radar: true` stands for the defaults."""
 
     before: Source | None = None
-    scale: Literal["db", "linear", "stretched"] | None = None
+    scale: Literal["db", "linear", "amplitude", "stretched"] | None = None
     threshold: float | None = None
     window: int = Field(5, ge=1, le=31)
     looks: float = Field(4.4, gt=0)
