@@ -50,7 +50,7 @@ def check(recipe: Recipe, inputs: Inputs) -> None:
         return
     for name in recipe.factors:
         # A layer's factors are named after it.
-        if name != "auto" and name not in TERRAIN_FACTORS and not name.startswith(tuple(recipe.layers)):
+        if name not in ("auto", "layers", *TERRAIN_FACTORS) and not name.startswith(tuple(recipe.layers)):
             known = [*TERRAIN_FACTORS, *recipe.layers]
             raise InputError(f"recipe: `factors`: {unknown_name('factor', name, known)}")
 
@@ -111,9 +111,9 @@ def _places(ingested: Ingested, reserve: Reserve | None) -> Places:
                 "recipe: no ground can be reserved, since `samples` has no coordinates. Add them."
             )
         return row_places(readings.table.units, reserve)
-    assert readings.inventory and readings.mask
+    assert readings.inventory
     if ingested.catchments:
-        return catchment_places(ingested.catchments, readings.mask.labels, reserve)
+        return catchment_places(ingested.catchments, readings.inventory.labels, reserve)
     return cell_places(readings.inventory.labels, reserve)
 
 
