@@ -1,13 +1,10 @@
 """The job as an analyst would script it with pyflwdir, scikit-learn and rasterio, on every core.
 
-    python -m benchmarks.plain_script DEM FLOODS OUT [STRIDE]
-
-Given a STRIDE, it predicts only one strip of cells in that many, and summary.json holds the seconds
+Given a `stride`, it predicts only one strip of cells in that many, and summary.json holds the seconds
 that the others would have taken.
 """
 
 import json
-import sys
 import time
 from pathlib import Path
 
@@ -104,7 +101,3 @@ def main(dem, floods, out, stride="1"):
     pyogrio.raw.write(out / "samples.gpkg", points, fields, names, geometry_type="Point", crs=grid["crs"].wkt)
     summary = {"auc": roc_auc_score(y, held_out), "auc_random": roc_auc_score(y[test], at_random)}
     (out / "summary.json").write_text(json.dumps(summary | {"spared_seconds": spared.tolist()}))
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

@@ -44,3 +44,15 @@ def write(path, values, profile):
     with rasterio.open(path, "w", **profile | layout | {"zlevel": 1, "bigtiff": "if_safer"}) as file:
         file.write(values, 1)
     return path
+
+
+def job_files(folder, name, heights, profile):
+    """A DEM and a flood on it, as files."""
+    dem = write(folder / f"{name}.tif", heights, profile)
+    return dem, write(folder / f"{name}-flood.tif", simulated_flood(heights), profile)
+
+
+def mirrored(side):
+    """A square of any size: the whole DEM, reflected to the south and east."""
+    heights, profile = whole()
+    return np.pad(heights, [(0, side - length) for length in heights.shape], "symmetric"), profile
