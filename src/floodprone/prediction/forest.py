@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -41,6 +41,8 @@ class Forest(Predictor):
     threshold : A value that is at most this goes left. NaN goes left where `missing_left`.
     gain : If known, the impurity that the splits on each column removed.
     """
+
+    costly: ClassVar[bool] = True
 
     roots: IntArray
     column: IntArray

@@ -18,7 +18,7 @@ class Predictor:
     costly: ClassVar[bool] = False
 
     def score(self, values: FloatArray) -> FloatArray:
-        """float32 (columns, rows) to float32 (rows,) from 0 to 1. No row affects another's score."""
+        """float32 (columns, rows), in any layout, to float32 from 0 to 1. No row affects another."""
         raise NotImplementedError
 
     def importances(self, column_count: int) -> dict[str, FloatArray]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from floodprone.arrays import FloatArray
+from floodprone.cores import spread
 from floodprone.errors import InputError
 from floodprone.factor import Factor
 from floodprone.prediction.predictor import Predictor, require
@@ -15,6 +16,8 @@ from floodprone.sampling.units import Units
 from floodprone.training import storage
 from floodprone.training.catalogue import configure, require_extra
 from floodprone.training.preparation import Preparation, Table, prepare
+
+_BATCH = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -38,15 +41,28 @@ class FittedModel:
         """Values of shape (factors, rows) to float32 from 0 to 1. No row affects another's score."""
         if values.ndim != 2 or len(values) != len(self.factors):
             raise ValueError(f"values must have shape ({len(self.factors)}, rows), not {values.shape}")
-        values = np.ascontiguousarray(values, np.float32)
+        values = np.asarray(values, np.float32)
         columns = self.preparation.columns
         if self.predictor.costly and all(column.classes is not None for column in columns):
             from floodprone.prediction.distinct import distinct_rows
 
             classes = {c.source: c.classes for c in columns if c.classes is not None}
             first, group = distinct_rows(values, classes)
-            return self.predictor.score(self.preparation.apply(values.take(first, axis=1))).take(group)
-        return self.predictor.score(self.preparation.apply(values))
+            return self._score_each(values[:, first]).take(group)
+        return self._score_each(values)
+
+    def _score_each(self, values: FloatArray) -> FloatArray:
+        scores = np.empty(values.shape[1], np.float32)
+
+        def fill(start: int) -> None:
+            rows = slice(start, start + _BATCH)
+            scores[rows] = self.predictor.score(self.preparation.apply(values[:, rows]))
+
+        # The first batch makes whatever the predictor caches, which the threads then share.
+        starts = range(0, len(scores), _BATCH)
+        spread(fill, starts[:1])
+        spread(fill, starts[1:])
+        return scores
 
     def to_files(self) -> dict[str, bytes]:
         """The contents of model.json and arrays.npz, by name."""

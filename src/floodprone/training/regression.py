@@ -8,6 +8,9 @@ import numpy as np
 from floodprone.arrays import FloatArray, IntArray
 from floodprone.prediction.linear import Linear
 
+# A model with no skill must not have its map turned upside down by chance.
+_LEAST_SLOPE = 0.01
+
 
 def fit_logistic(
     values: FloatArray, labels: IntArray | FloatArray, C: float, standardise: bool = True
@@ -45,3 +48,17 @@ def fit_logistic(
         current, shares = trial
     slopes = weights[1:] / spread
     return Linear(slopes, float(weights[0] - slopes @ centre))
+
+
+def fit_sigmoid(margins: FloatArray, labels: IntArray) -> tuple[float, float]:
+    """The slope and offset whose logistic turns margins into scores, in the same order.
+
+    References
+    ----------
+    Platt (1999), Advances in Large Margin Classifiers, 61-74.
+    """
+    floods, dry = int(labels.sum()), int((labels == 0).sum())
+    targets = np.where(labels, (floods + 1) / (floods + 2), 1 / (dry + 2))
+    fitted = fit_logistic(margins[:, None], targets, C=1e6)
+    slope = max(float(fitted.weights[0]), _LEAST_SLOPE)
+    return slope, fitted.bias + float((fitted.weights[0] - slope) * margins.mean())

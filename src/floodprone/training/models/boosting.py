@@ -8,7 +8,10 @@ from floodprone.training.space import Integer, Real, Space
 
 
 class Boosting(Model):
-    """LightGBM's gradient-boosted trees. `monotone` holds each factor to its known trend."""
+    """Gradient-boosted trees are fitted by LightGBM (Ke et al. 2017), each to the errors of those before.
+
+    `monotone` holds each factor to its known trend.
+    """
 
     n_estimators: int = Field(300, ge=1, le=100_000)
     learning_rate: float = Field(0.05, gt=0, le=1)

@@ -9,7 +9,10 @@ from floodprone.training.space import Real, Space
 
 
 class Logistic(Model):
-    """Logistic regression on standardised factors. A smaller `C` shrinks the weights more."""
+    """Logistic regression is fitted to the standardised factors, with a ridge penalty on its weights.
+
+    A smaller `C` shrinks the weights more.
+    """
 
     C: float = Field(1.0, gt=0)
 

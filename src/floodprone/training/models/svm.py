@@ -1,0 +1,36 @@
+from dataclasses import replace
+
+import numpy as np
+
+from floodprone.arrays import FloatArray
+from floodprone.prediction.predictor import Predictor
+from floodprone.sampling.screening import stratified_folds
+from floodprone.training.machines import Machine, Solver, quickest
+from floodprone.training.model import TrainingSet
+from floodprone.training.regression import fit_sigmoid
+
+_PLATT_FOLDS = 3
+
+
+class Svm(Machine):
+    """A support vector machine with a Gaussian kernel (Cortes & Vapnik 1995) separates flooded from dry
+    samples, and Platt's (1999) curve turns its margin into a score."""
+
+    def fit(self, data: TrainingSet, seed: int, distances: FloatArray | None = None) -> Predictor:
+        from sklearn.svm import SVC
+
+        solver = Solver(data, self.gamma, distances)
+        whole = solver.solve(SVC(C=self.C, random_state=0))
+        # Margins of the rows that a machine was fitted on are too confident to fit the curve to.
+        folds = min(_PLATT_FOLDS, np.bincount(data.labels).min())
+        fold_of = stratified_folds(data.labels, folds, np.random.default_rng(seed))
+        margins = np.empty(len(fold_of))
+        for fold in range(folds):
+            held = fold_of == fold
+            part = solver.solve(SVC(C=self.C, random_state=0), np.flatnonzero(~held)) if folds > 1 else whole
+            margins[held] = part.margin(data.values[held].T)
+        slope, offset = fit_sigmoid(margins, data.labels)
+        scaled = replace(
+            whole, weights=slope * whole.weights, bias=slope * whole.bias + offset, link="logistic"
+        )
+        return quickest(scaled, data.values)
