@@ -164,7 +164,15 @@ class Jobs:
         ending = self.ending(job_id) or {"state": "running"}
         if ending["state"] != "succeeded":
             raise NotReady(f"job {job_id} has no result: its state is {ending['state']}.")
-        return decode(ending["value"], self._store)
+        try:
+            return decode(ending["value"], self._store)
+        except (ImportError, AttributeError, TypeError):
+            if ending["versions"] == code_versions():
+                raise
+            raise NotReady(
+                f"job {job_id} ran on another version of floodprone, whose results this one cannot open. "
+                "Its files can still be downloaded. For the rest, run it again."
+            ) from None
 
     def result_as(self, job_id: str, kind: type[T], goals: str) -> T:
         """The value of a job that has succeeded with one of the `goals` that give that `kind`."""

@@ -6,7 +6,7 @@ import secrets
 import shutil
 import time
 import urllib.request
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +18,7 @@ from deploy.cluster import Service
 from deploy.servers import Broker, ObjectStore
 from floodprone.client.client import Client
 from floodprone_services.runtime.broker import MemoryBroker
+from floodprone_services.runtime.errors import Unavailable
 from floodprone_services.runtime.jobs import Jobs
 from floodprone_services.runtime.kafka import KafkaBroker
 from floodprone_services.runtime.logs import log_as_json
@@ -119,8 +120,8 @@ class Cluster:
         """Until that many processes share a topic such as `tuning.long`, each with a partition."""
 
         def settled():
-            members = self.broker.members().get(topic)
-            return members is not None and [bool(member.partitions) for member in members] == [True] * count
+            with suppress(Unavailable, KeyError):  # The broker is new, or the group is rebalancing.
+                return [bool(member.partitions) for member in self.broker.members()[topic]] == [True] * count
 
         eventually(settled)
 
