@@ -12,7 +12,7 @@ demo: .venv/core
 
 test: .venv/all
 	$(PY) -m deploy.programs $(if $(CI),--strict)
-	$(PY) -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(PY) -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/all
 	$(BIN)/ruff check .

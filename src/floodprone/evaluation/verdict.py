@@ -49,7 +49,7 @@ def judge(card: Scorecard, applicable_share: float | None) -> Verdict:
     ]
     if applicable_share is not None:
         findings.append(
-            f"The highest-rated fifth of the land held {model['caught']['20']:.0%} of the floods."
+            f"The highest-rated fifth of the land held {int(100 * model['caught']['20'])}% of the floods."
         )
     if rival:
         findings.append(f"The best simple rule, {BASELINE_WORDS[rival['name']]}, scored {rival['auc']:.3f}.")
@@ -96,17 +96,17 @@ def _cautions(card: Scorecard) -> list[str]:
         cautions.append("Samples held out at random lie next to those learnt from, which flatters any model.")
     for baseline in card.summary["baselines"]:
         if baseline["name"] == "logistic" and baseline["gain_interval"][1] < 0:
-            cautions.append(f"A logistic regression on the same factors did better: {baseline['auc']:.3f}.")
+            cautions.append(f"A logistic regression on the same factors did better ({baseline['auc']:.3f}).")
     return cautions
 
 
 def _outside_training(applicable_share: float | None) -> list[str]:
     if applicable_share is None:
         return []
-    outside = f"{1 - applicable_share:.0%}" if applicable_share < 0.99 else "under 1%"
+    outside = f"{1 - applicable_share:.0%}" if applicable_share < 0.99 else "less than 1%"
     return [
-        f"Do not trust it on the {outside} of the land that is unlike any it learnt from (applicability.tif), "
-        "and trust it less where models fitted on different ground disagree (uncertainty.tif)."
+        f"Do not trust it on land unlike any it learnt from, which is {outside} of the map "
+        "(applicability.tif). Trust it less where models fitted on different ground disagree (uncertainty.tif)."
     ]
 
 

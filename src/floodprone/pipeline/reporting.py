@@ -18,7 +18,7 @@ from floodprone.notes import Note
 from floodprone.pipeline.tasks import task
 from floodprone.prediction.published import Published
 from floodprone.recipe.recipe import Recipe
-from floodprone.recipe.section import file_sections
+from floodprone.recipe.section import FileSection, file_sections
 from floodprone.report import charts, methods, page
 from floodprone.report.pictures import Pictures, draw_layers
 
@@ -122,7 +122,7 @@ def write_findings(
 
     text, references = methods.describe(recipe, model.factors, model.origin, summary)
     html = page.render(
-        title=recipe.title or _file_name((recipe.floods or recipe.dem or [recipe.samples])[0]),
+        title=recipe.title or _title(recipe),
         summary=summary,
         origin=model.origin,
         tables=tables,
@@ -142,7 +142,12 @@ def write_findings(
     return Findings(files, summary)
 
 
-def _file_name(source: Any) -> str:
+def _title(recipe: Recipe) -> str:
+    first = next(file_sections([recipe.floods, recipe.samples, recipe.dem]))
+    return PurePosixPath(_file_name(first)).stem.replace("_", " ")
+
+
+def _file_name(source: FileSection) -> str:
     return PurePosixPath(source.path.replace("\\", "/")).name
 
 

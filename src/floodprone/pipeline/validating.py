@@ -123,7 +123,7 @@ def _fit(
     try:
         if tuned and tuned.error:
             raise InputError(tuned.error)
-        best = tuned.best if tuned else None
+        best = tuned.params if tuned else None
         model = fit_model(
             settings, samples.take(split.fit), ground.population, ground.seed, best, as_published
         )

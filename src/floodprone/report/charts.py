@@ -49,10 +49,11 @@ def _drawing() -> Iterator[None]:
 
 def _figure(width: float, height: float, left: float = 0.55, bottom: float = 0.5) -> Any:
     """Sizes are in inches. Fixed margins spare the second drawing that an automatic layout needs."""
-    from matplotlib.figure import Figure, SubplotParams
+    from matplotlib.figure import Figure
 
-    margins = SubplotParams(left / width, bottom / height, 1 - 0.12 / width, 1 - 0.22 / height, 0.3, 0.6)
-    return Figure((width, height), subplotpars=margins)
+    figure = Figure((width, height))
+    figure.subplots_adjust(left / width, bottom / height, 1 - 0.15 / width, 1 - 0.25 / height, 0.3, 0.55)
+    return figure
 
 
 def _svg(figure: Any) -> str:

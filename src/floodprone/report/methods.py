@@ -24,6 +24,7 @@ _CLASS_METHODS = {
     "quantile": "quantiles",
     "equal": "equal intervals",
 }
+MOST_NAMED = 16
 _UNITS = {"cells": "grid cells", "catchments": "catchments", "table": "rows of a table"}
 
 
@@ -51,7 +52,9 @@ def describe(
 
 def _factors(factors: list[Factor], units: str) -> str:
     names = [factor.name for factor in factors]
-    text = f"Places were described by {len(names)} factors ({', '.join(names)})."
+    listed = names if len(names) <= MOST_NAMED else dict.fromkeys(f.group or f.name for f in factors)
+    kinds = "" if len(names) <= MOST_NAMED else ", in these groups"
+    text = f"Places were described by {len(names)} factors{kinds}: {', '.join(listed)}."
     if units == "table":
         return text
     if uses_hand := any(name.startswith("hand") for name in names):

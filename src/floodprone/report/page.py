@@ -15,7 +15,7 @@ _HEADINGS = {"pct": "%", "km2": "km²", "holm": "(Holm)", "r2": "R²"} | {
 }
 
 
-def _number(value: Any) -> str:
+def _number(value: Any, column: str = "") -> str:
     """A table's cell. Anything undefined is a dash."""
     if value is None or value != value:
         return "\N{EN DASH}"
@@ -23,6 +23,8 @@ def _number(value: Any) -> str:
         return "yes" if value else "no"
     if isinstance(value, int) or (isinstance(value, float) and abs(value) >= 1000):
         return f"{value:,.0f}"
+    if isinstance(value, float) and str(column).endswith(("pct", "%")):
+        return f"{value:.1f}"
     if isinstance(value, float):
         return (
             f"{value:.1f}"

@@ -26,7 +26,7 @@
     (["classes", "susceptibility", "uncertainty"].includes(name) ? choices : switches)[image.alt] = layer;
     if (!image.hidden) layer.addTo(map);
   });
-  L.control.layers(choices, switches, { collapsed: false }).addTo(map);
+  L.control.layers(choices, switches, { collapsed: false, autoZIndex: false }).addTo(map);
   L.control.scale({ imperial: false, maxWidth: 160 }).addTo(map);
 
   addEventListener("beforeprint", () => document.querySelectorAll("details").forEach((d) => (d.open = true)));
