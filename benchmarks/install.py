@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.timing import measure, row
+from benchmarks.timing import row, timed
 
 ROOT = Path(__file__).resolve().parents[1]
 UV = shutil.which("uv", path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
@@ -29,12 +29,12 @@ def try_install(name, requirement, folder):
     call(UV, "venv", "--python", sys.executable, "env")
     call(UV, "pip", "install", "--compile-bytecode", "--python", python, requirement)
     call(command, "example", "demo")
-    first, second = measure(run), measure(run)
+    first, second = timed(run), timed(run)
     compiled_once = "Compiling" in first.result and "Compiling" not in second.result
     figure = f"the demo maps in {first.wall:.1f} s while it compiles, then {second.wall:.1f} s"
     row(f"install from {name}", figure, "works, and compiles once", compiled_once)
     return (
-        measure(lambda words=words: call(*words), 15).wall
+        timed(lambda words=words: call(*words), 15).wall
         for words in ([command, "--help"], [python, "-c", "import numpy"])
     )
 

@@ -5,17 +5,15 @@
 
 import os
 import sys
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.timing import row
+from benchmarks.timing import DATA, row
 from floodprone.evaluation.scorecard import score_all
 from floodprone.pipeline import plan
 from floodprone.pipeline.local import Machine, gather_inputs
 from floodprone.recipe.loading import parse_recipe
 from floodprone.recipe.templates import STUDIES, starter
 
-DATA = Path(__file__).resolve().parents[2] / "shared/data"
 SITES = {
     "York": ("york-2015/20mDTM.tif", "york-2015/york_validation_buffer.tif"),
     "Red River": ("red-river-2011/DEM_cut_rs.tif", "red-river-2011/Red_River_rc.tif"),

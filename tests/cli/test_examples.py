@@ -7,6 +7,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import rasterio
 
+from floodprone.cli import _COMMANDS
 from tests.sites import floodprone_cli
 
 
@@ -53,6 +54,12 @@ def test_an_example_does_not_replace_the_users_own_dem(tmp_path):
     (tmp_path / "dem.tif").write_text("mine")
     assert floodprone_cli("example", "demo", tmp_path).status == 2
     assert (tmp_path / "dem.tif").read_text() == "mine"
+
+
+@pytest.mark.parametrize("command", _COMMANDS)
+def test_every_command_has_help(command):
+    ran = floodprone_cli(command, "--help")
+    assert (ran.status, f" {command} " in ran.out.splitlines()[0]) == (0, True)
 
 
 def test_help_loads_no_numerical_library():

@@ -53,7 +53,7 @@ def build_app(wanted: str | None) -> typer.Typer:
             getattr(import_module(f"{__name__}.{module}"), attribute) if name == wanted else lambda: None
         )
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name, rich_markup_mode=None)
+            app.add_typer(command, name=name)
         else:
             app.command(name, short_help=summary)(command)
     return app

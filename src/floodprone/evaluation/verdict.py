@@ -106,7 +106,7 @@ def _outside_training(applicable_share: float | None) -> list[str]:
     outside = f"{1 - applicable_share:.0%}" if applicable_share < 0.99 else "less than 1%"
     return [
         f"Do not trust it on land unlike any it learnt from, which is {outside} of the map "
-        "(applicability.tif). Trust it less where models fitted on different ground disagree (uncertainty.tif)."
+        "(applicability.tif). Trust it less where models fitted on other ground disagree (uncertainty.tif)."
     ]
 
 
