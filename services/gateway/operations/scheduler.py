@@ -5,6 +5,7 @@ can write, and what a step does outside that journal carries the run's request i
 """
 
 import time
+from functools import lru_cache
 
 from floodprone.api import job_pb2, maps_pb2
 from floodprone.api import schedules_pb2 as pb
@@ -25,7 +26,7 @@ from floodprone_services.gateway.operations.schedules import (
     exists,
     plan_afresh,
 )
-from floodprone_services.runtime.errors import Conflict, Refusal
+from floodprone_services.runtime.errors import Conflict, NotFound, Refusal
 from floodprone_services.runtime.jobs import Jobs
 from floodprone_services.runtime.logs import log
 
@@ -46,6 +47,7 @@ class Scheduler:
         self._jobs, self._schedules, self._datasets, self._maps = jobs, schedules, datasets, maps
         self._survey_seconds, self._survey_at = survey_seconds, 0.0
         self._next_look: dict[str, float] = {}
+        self._confirm = lru_cache(1024)(lambda job_id: bool(jobs.record(job_id)))
 
     def make_a_pass(self) -> None:
         names = [name for name, when in list(self._next_look.items()) if when <= time.time()]
@@ -92,6 +94,9 @@ class Scheduler:
         run = record.schedule.last_run
         if not record.HasField("plan"):
             return _start_if_due(record)
+        if run.job_id and not self._is_on_record(run.job_id):
+            plan_afresh(record)
+            return True
         if run.job_id and not self._jobs.has_ended(run.job_id):
             return False
         try:
@@ -104,6 +109,13 @@ class Scheduler:
         except InputError as error:
             self._fail(record, str(error))
         return True
+
+    def _is_on_record(self, job_id: str) -> bool:
+        """A store that was restored from a copy may have a run, but not its job."""
+        try:
+            return self._confirm(job_id)
+        except NotFound:
+            return False
 
     def _remap(self, record: ScheduleRecord) -> Remap:
         history = self._maps.history(record.schedule.map, record.plan.map_sequence)
