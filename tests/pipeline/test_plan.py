@@ -83,6 +83,11 @@ def test_permanent_water_is_left_out_of_the_map_and_its_areas(run, tmp_path):
     assert sum(row["cells"] for row in summary["classes"]) == (lake == 0).sum()
 
 
+def test_a_layer_left_out_of_the_factors_is_not_ignored_in_silence(run, tmp_path):
+    summary = run(layers={"rain": str(write_tif(tmp_path / "rain.tif", heights() / 7))})
+    assert "layer rain: it is not among the model's `factors`" in " ".join(summary["warnings"])
+
+
 def test_calibration_is_refused_without_observed_dry_land(run, tmp_path):
     points = write_points(tmp_path / "points.csv", np.arange(100), np.arange(100))
     with pytest.raises(InputError, match="needs land that was seen to be dry"):

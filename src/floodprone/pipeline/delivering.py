@@ -15,6 +15,7 @@ from floodprone.geo.raster import Raster
 from floodprone.geo.writing import csv_blob, gpkg_blob, raster_blob
 from floodprone.ingestion.catchments import Catchments
 from floodprone.ingestion.labels import Inventory
+from floodprone.ingestion.layers import Layer
 from floodprone.ingestion.stack import FactorStack
 from floodprone.notes import Note
 from floodprone.pipeline.exposure import assess_exposure
@@ -59,6 +60,7 @@ class Outputs:
 def deliver(recipe: Recipe, inputs: Inputs, ingested: Ingested, product: Product) -> Outputs:
     readings, maps, model, notes = ingested.readings, product.maps, product.model, product.notes
     notes = notes + (ingested.catchments.notes if ingested.catchments else [])
+    notes += _unused_layers(readings.layers, model) if recipe.units == "cells" else []
     files, exposure, illustrated = {"recipe.lock.yaml": _lock(recipe, inputs, model)}, None, None
     if maps:
         files |= _map_files(maps)
@@ -89,6 +91,15 @@ def deliver(recipe: Recipe, inputs: Inputs, ingested: Ingested, product: Product
 @task("prediction")
 def _assemble(outputs: Outputs, findings: Findings, model_files: dict[str, Blob]) -> Outputs:
     return replace(outputs, files=outputs.files | findings.files | model_files, summary=findings.summary)
+
+
+def _unused_layers(layers: dict[str, Layer], model: Published) -> list[Note]:
+    used = {factor.name.casefold() for factor in model.factors}
+    return [
+        Note(f"layer {name}", "warning", "it is not among the model's `factors`, so it has no effect.")
+        for name, layer in layers.items()
+        if not layer.burn and used.isdisjoint(factor.name.casefold() for factor in layer.factors)
+    ]
 
 
 def _events(recipe: Recipe, inventory: Inventory | None) -> list[list[str]]:
