@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from floodprone.geo.numbers import SIGNS
+from floodprone.geo.numbers import TO_ASCII
 
 _NUMBER = r"\d+(?:[.,]\d+)?"
 _DEGREE = "°º˚\N{RING OPERATOR}"
@@ -28,7 +28,7 @@ class Angle(NamedTuple):
 
 
 def parse_angle(text: str) -> Angle | None:
-    match = _ANGLE.fullmatch(text.translate(SIGNS).strip().removeprefix("'"))
+    match = _ANGLE.fullmatch(text.translate(TO_ASCII).strip().removeprefix("'"))
     if not match or (match["before"] and match["after"]):
         return None
     degrees, minutes, seconds = (float((match[part] or "0").replace(",", ".")) for part in "dms")

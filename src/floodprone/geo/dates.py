@@ -39,7 +39,9 @@ def parse_date(text: str, day_first: bool = False) -> datetime | None:
         # With a year first the order is never in doubt, though dateutil would still swap it.
         day_first = day_first and bool(_YEAR_LAST.match(text))
         try:
-            moment = parser.parse(text.translate(_UNITS_OF_DATE), datetime(1, 1, 1), dayfirst=day_first)
+            moment = parser.parse(
+                text.translate(_UNITS_OF_DATE), default=datetime(1, 1, 1), dayfirst=day_first
+            )
         except (ValueError, OverflowError):
             return None
         if moment.year > 2060 and str(moment.year) not in text:
@@ -71,7 +73,8 @@ def _day_first(table: "DataFrame", column: str, cells: list[str], distinct: list
     only_month = [cell for cell, (_, second, _) in parts.items() if second > 12]
     day_first = stated == "day-first" if stated else len(only_day) >= len(only_month)
     for cell in only_month if day_first else only_day:
-        cause = f"is not {'day' if day_first else 'month'} first, as the other dates are. Write all as in 2015-12-26."
+        order = "day" if day_first else "month"
+        cause = f"is not {order} first, as the other dates are. Write all as in 2015-12-26."
         raise bad_cell(table, column, cells.index(cell), cause)
     if not (stated or only_day or only_month):
         # Nobody writes the month first between full stops.

@@ -161,6 +161,9 @@ def _stage_file(name: str, main: str, files: dict[str, Path], folder: Path) -> t
         # SQLite follows a link, and would write its journal beside the user's own file.
         if found is GEOPACKAGE:
             shutil.copyfile(path, link)
+        # GDAL knows an ASCII grid by its first letters, before which an editor may have put a mark.
+        elif found is ASCII_GRID and not end and not _head(path).isascii():
+            link.write_text(read_text(name, path), "utf-8")
         else:
             link.symlink_to(path.resolve())
     return target, found

@@ -1,6 +1,7 @@
 """What NetCDF's conventions add to a raster: variables, coordinates and times."""
 
 import re
+import warnings
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -10,6 +11,9 @@ from floodprone.recipe.inputs import Source
 
 _SECONDS = {"second": 1, "sec": 1, "minute": 60, "min": 60, "hour": 3600, "day": 86400}
 _NOT_DATA = re.compile(r"(?i).*_(bnds|bounds)|lat|lon|latitude|longitude")
+
+# SciPy says this as it drops a file that it failed to open.
+warnings.filterwarnings("ignore", "Cannot close a netcdf_file")
 
 
 def variable_address(file: Staged, source: Source, usual: str | None) -> str:
@@ -36,6 +40,36 @@ def variable_address(file: Staged, source: Source, usual: str | None) -> str:
             f"Choose one, as in `layer: {next(iter(variables))}`."
         )
     return str(variables[found[0]])
+
+
+def stores_x_first(file: Staged, variable: str) -> bool:
+    """True for a variable laid out (x, y), of which GDAL takes y for the eastward axis."""
+    with file.path.open("rb") as stream:
+        signature = stream.read(4)
+    if signature == b"CDF\x05":
+        return False
+    last = _last_in_classic(file, variable) if signature.startswith(b"CDF") else _last_in_hdf5(file, variable)
+    return bool(re.fullmatch(r"(?i)r?lat(itude)?|y|northing", last))
+
+
+def _last_in_classic(file: Staged, variable: str) -> str:
+    """This also finds a truncated file, whose lost cells GDAL would read as zeros."""
+    from scipy.io import netcdf_file
+
+    try:
+        with file.path.open("rb") as stream, netcdf_file(stream, mmap=True) as dataset:
+            dimensions = {name: found.dimensions for name, found in dataset.variables.items()}
+    except (ValueError, TypeError, LookupError):
+        raise file.unreadable("it is shorter than its header declares") from None
+    return str(dimensions.get(variable, [""])[-1])
+
+
+def _last_in_hdf5(file: Staged, variable: str) -> str:
+    import h5py
+
+    with h5py.File(file.path, "r", locking=False) as root:
+        scales = root[variable].dims[root[variable].ndim - 1].values() if variable in root else []
+        return str(scales[0].name.rpartition("/")[2]) if scales else ""
 
 
 def missing_values(tags: dict[str, str]) -> list[float]:

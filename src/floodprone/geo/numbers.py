@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 TABLE_VOIDS = (-9999.0, -99999.0, -999999.0, -32768.0)
 HUGE = 1e30
-SIGNS = str.maketrans(dict.fromkeys("\N{MINUS SIGN}\N{EN DASH}\N{NON-BREAKING HYPHEN}\N{HYPHEN}", "-"))
+_DASHES = "\N{MINUS SIGN}\N{EN DASH}\N{NON-BREAKING HYPHEN}\N{HYPHEN}"
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
+TO_ASCII = _FULL_WIDTH | dict.fromkeys(map(ord, _DASHES), ord("-"))
 
 _SPACERS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 _OTHER = {".": ",", ",": "."}
@@ -32,7 +34,7 @@ _BRACKETED = re.compile(r"\((.*\d)\)")
 
 def _bare(text: str) -> str:
     """Without what a spreadsheet adds: a leading apostrophe, a typographic minus, brackets for a minus."""
-    text = text.translate(SIGNS).removeprefix("'")
+    text = text.translate(TO_ASCII).removeprefix("'")
     return f"-{match[1]}" if (match := _BRACKETED.fullmatch(text)) else text
 
 

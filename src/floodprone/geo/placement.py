@@ -80,7 +80,7 @@ def place(source: Grid, target: Grid, rotation: "Affine | None" = None) -> Place
         if is_geographic(source.crs):
             x = near_longitude(x, meridian)
         with np.errstate(invalid="ignore"):
-            found = np.array((to_cells * (x, y))[::-1])
+            found = np.array((to_cells @ (x, y))[::-1])
         return np.where(np.isfinite(found), found, np.nan)
 
     # Longitudes are written about the target's middle, so that they do not jump inside it.

@@ -1,5 +1,6 @@
 """An open raster file, seen as north-up float32 bands with all that it declares applied."""
 
+import logging
 import re
 import threading
 import warnings
@@ -35,6 +36,17 @@ _SETTINGS = {
 # A file without georeferencing is reported in our own words, by whoever needs it to have some.
 warnings.filterwarnings("ignore", "Dataset has no geotransform")
 _COUNTING = threading.Lock()
+_lost_tags = threading.local()
+
+
+def _watch_for_lost_tags(record: logging.LogRecord) -> bool:
+    """A TIFF that is cut short can lose its nodata value or its scale, of which GDAL only warns."""
+    if "IO error during reading" in record.getMessage():
+        _lost_tags.found = True
+    return True
+
+
+logging.getLogger("rasterio._env").addFilter(_watch_for_lost_tags)
 
 
 @contextmanager
@@ -56,7 +68,10 @@ def _opened(file: Staged, address: str) -> Iterator[Any]:
     from rasterio.errors import CRSError, RasterioError
 
     try:
+        _lost_tags.found = False
         with rasterio.Env(**_SETTINGS), rasterio.open(address, driver=file.format.driver) as dataset:
+            if _lost_tags.found:
+                raise file.unreadable("some of its tags lie beyond its end")
             references.refuse_overview_file(file, dataset)
             yield dataset
     except (RasterioError, CRSError, UnicodeDecodeError) as error:
@@ -123,6 +138,10 @@ class RasterFile:
             raise InputError(f"{self.name}: its cell size is zero or not a number. Export it again.")
         if not self.georeferenced:
             at = Affine(1, 0, 0, 0, -1, height)
+        if self.format is formats.NETCDF and netcdf.stores_x_first(
+            self._file, self.tags.get("NETCDF_VARNAME", "")
+        ):
+            at = Affine(at.d, at.e, at.f, at.a, at.b, at.c)
         # A tilt that moves no cell by a hundredth of its size is rounding.
         rotated = abs(at.b) * height > abs(at.a) / 100 or abs(at.d) * width > abs(at.e) / 100
         self.rotation: Affine | None = at if rotated else None
@@ -130,7 +149,7 @@ class RasterFile:
         if self._flip_rows or self._flip_columns:
             stored = "rows south to north" if self._flip_rows else "columns east to west"
             self._note("repaired", f"It stores its {stored}; they were turned round.")
-        x, y = at * (np.array([0, width, 0, width]), np.array([0, 0, height, height]))
+        x, y = at @ (np.array([0, width, 0, width]), np.array([0, 0, height, height]))
         self.bounds = (float(x.min()), float(y.min()), float(x.max()), float(y.max()))
         steps = (np.hypot(at.a, at.d), np.hypot(at.b, at.e)) if rotated else (abs(at.a), abs(at.e))
         crs = self._read_crs()
@@ -152,7 +171,7 @@ class RasterFile:
         # Esri's older projection files give the height unit in words.
         if unit := re.search(r"(?im)^zunits\s+(feet|meters)", prj or ""):
             self.units = [text or unit[1] for text in self.units]
-        heights = (height_unit_m(text, self.name) for text in (stated, self._dataset.crs and own) if text)
+        heights = (height_unit_m(text, self.name) for text in (stated, own) if text)
         self.height_unit_m = next((unit for unit in heights if unit), None)
         text = stated or own
         return parse_crs(text, self.name) if text else None

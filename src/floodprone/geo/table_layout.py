@@ -87,9 +87,17 @@ def find_layout(rows: Rows) -> Layout | None:
         if run == 3 and (ranks or number > 50):
             break
     if not ranks:
-        return None
+        first = next(number for number, cells in top.items() if _filled(cells) >= usual - 1)
+        return Layout(first, valued) if _is_numbered(top[first], valued) else None
     best = top[max(ranks, key=ranks.__getitem__)]
     return Layout(next(number for number in ranks if top[number] == best), valued)
+
+
+def _is_numbered(cells: list[str], valued: list[int]) -> bool:
+    """True for a header that names its columns of values by dates, years or the numbers of gauges."""
+    names = [cells[place] for place in valued if 0 < place < len(cells)]
+    numbered = all(re.fullmatch(r"\d{3,}|\d+([-/.]\d+){2}.*|\d{4}-\d\d", name) for name in names)
+    return not is_value(cells[0]) and numbered and len(set(names)) == len(names) > 1
 
 
 def data_rows(rows: Rows, layout: Layout) -> tuple[Rows, dict[str, list[int]]]:

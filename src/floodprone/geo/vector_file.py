@@ -83,6 +83,11 @@ def _read_with_gdal(source: Source, file: Staged) -> VectorFile:
         raise InputError(
             f"{file.name}: its text cannot be decoded. State it, as in `encoding: cp1252`."
         ) from None
+    if (
+        file.format is formats.FLATGEOBUF
+        and len(wkb) < pyogrio.read_info(file.path)["features"] <= limits.MAX_FEATURES
+    ):
+        raise file.unreadable("it holds fewer features than it declares")
     if wkb is None:
         raise InputError(f"{file.name}: it has no geometries. Export it again with them.")
     limits.require_at_most(

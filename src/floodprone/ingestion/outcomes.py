@@ -105,7 +105,7 @@ def label_column(source: LabelledSource, table: "DataFrame", places: tuple[str, 
         ranks = [
             [column for column in named[0] if column in survey.binary],
             [column for column in named[1] if column in survey.binary],
-            [column for column in worded if {0, 1} <= survey.outcomes[column]],
+            [column for column in worded if 0 in survey.outcomes[column]],
             [column for column in named[0] + named[1] if column in two_way],
             [column for column in named[2] if {0, 1} <= survey.outcomes[column]],
             [column for column in named[3] if column in survey.binary],

@@ -8,7 +8,7 @@ import numpy as np
 from floodprone.arrays import FloatArray
 from floodprone.errors import InputError
 from floodprone.factor import Factor
-from floodprone.geo.columns import columns_like, filled_texts, find_column, listed, table_name
+from floodprone.geo.columns import columns_like, filled_texts, find_column, listed, plain, table_name
 from floodprone.geo.coordinates import coordinate_columns
 from floodprone.geo.numbers import is_numeric, numbers
 from floodprone.ingestion.class_codes import class_codes
@@ -43,7 +43,8 @@ def factor_columns(
     unused = {c: cause for cause, columns in by_name.items() for c in columns if c not in stated + taken}
     unused |= {find_column(table, column): "as the recipe asks" for column in source.ignore}
     factors, columns, notes = [], [], []
-    for column in [find_column(table, c) for c in table.columns if c not in taken and c not in unused]:
+    # By name, so that the order of the columns changes no model.
+    for column in sorted((find_column(table, c) for c in table if c not in [*taken, *unused]), key=plain):
         found = _read_column(table, column, column in stated)
         if isinstance(found, str):
             unused[column] = found
@@ -76,7 +77,7 @@ def _read_column(table: "DataFrame", column: str, categorical: bool) -> tuple[Fa
     if is_numeric(table, column):
         values = numbers(table, column)
     else:
-        cells = ["" if cell == "-9999" else cell for cell in filled_texts(table, column)]
+        cells = ["" if cell == "-9999" else cell.rstrip(".") for cell in filled_texts(table, column)]
         if not categorical and len(set(cells)) > min(_MAX_NAMED_CLASSES, len(cells) / 3):
             return "being free text"
         values, labels = class_codes(cells, table_name(table))
