@@ -205,7 +205,7 @@ def test_a_label_column_tells_flooded_from_dry(tmp_path, elevation, column, yes,
     ("columns", "cause"),
     [
         ({"class": [0, 1, 2] * 16}, "holds 0, 1, 2, and row 4 has '2'"),
-        ({"label": ["nat", "droog"] * 24}, "ambiguous"),
+        ({"label": ["overstroomd", "droog"] * 24}, "ambiguous"),
         ({"flooded": [0] * 48}, "no floods"),
         ({"flood": [0, 1] * 24, "flooded": [1, 0] * 24}, "which column"),
         ({"obs": [0, 1] * 24}, "splits its rows in half.*label: obs"),
@@ -319,7 +319,7 @@ def test_undated_dry_points_were_dry_in_every_flood(tmp_path, elevation):
         (lambda to: write_raster(to, hills()), "codes other than 0 and 1"),
         (lambda to: write_vector(to.with_suffix(".shp"), [block(0, 900, 9, 9)]), "outside the DEM"),
         (lambda to: write_vector(to.with_suffix(".shp"), [block(-5, -5, 99, 99)]), "no dry land"),
-        (lambda to: write_vector(to.with_suffix(".shp"), [OUTLINE.exterior]), "only lines"),
+        (lambda to: write_vector(to.with_suffix(".shp"), [OUTLINE.boundary]), "only lines"),
         (lambda to: write_vector(to.with_suffix(".gpkg"), []), "empty"),
         (
             lambda to: points(to.with_suffix(".csv"), [*CELLS[:4], *range(20)]),

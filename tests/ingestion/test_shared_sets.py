@@ -63,7 +63,8 @@ def test_lyons(data):
         dem_of(data / "lyons-2013/lyons_elevation.tif").elevation, data / "lyons-2013/Lyons.gdb"
     )
 
-    assert (lyons.flooded, lyons.background) == (91_528, 210_168)
+    # One cell's centre lies exactly on the outline.
+    assert (lyons.flooded, lyons.background) == pytest.approx((91_528, 210_168), abs=1)
 
 
 def test_ecuador(data):

@@ -5,18 +5,17 @@ from pathlib import Path
 from floodprone.errors import InputError
 from floodprone.geo.limits import MAX_TEXT_BYTES, require_at_most
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-
 
 def read_text(name: str, path: Path, encoding: str | None = None) -> str:
-    from charset_normalizer import from_bytes
+    """In the stated encoding, or that of its byte-order mark, or UTF-8, or else Windows-1252."""
+    from bs4 import UnicodeDammit
 
     require_at_most(name, path.stat().st_size, MAX_TEXT_BYTES, "bytes of text", "Split it.")
-    choices = [encoding] if encoding else _ENCODINGS
-    match = from_bytes(path.read_bytes(), threshold=10, cp_isolation=choices).best()
-    if match is None or "\0" in str(match):
+    stated = [encoding] if encoding else []
+    text = UnicodeDammit(path.read_bytes(), stated, user_encodings=["utf-8", "cp1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise InputError(
-            f"{name}: it is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
-            "Save it as UTF-8, or state its encoding, as in `encoding: gbk`."
+            f"{name}: it is not text, or is damaged. Save it as UTF-8, or state its encoding, "
+            "as in `encoding: utf-16-le`."
         )
-    return str(match)
+    return text

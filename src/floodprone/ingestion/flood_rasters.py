@@ -39,7 +39,9 @@ def read_flood_raster(source: FloodSource, input: Input, grid: Grid) -> tuple[Ra
 
     with open_raster(source, input) as file:
         # A flood extent is often saved with its dry code tagged as nodata, so that a GIS hides it.
-        if file.nodata in [code for codes in stated.values() for code in codes or ()]:
+        listed_codes = [code for codes in stated.values() for code in codes or ()]
+        file.voids = tuple(void for void in file.voids if void not in listed_codes)
+        if file.nodata in listed_codes:
             file.notes.append(
                 Note(file.name, "read", f"Its nodata value, {file.nodata:g}, is a listed code.")
             )

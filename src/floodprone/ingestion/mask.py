@@ -66,12 +66,12 @@ def read_mask(area: MaskSource | None, water: MaskSource | None, inputs: Inputs,
 
 
 def read_cover(source: MaskSource, input: Input, grid: Grid, is_area: bool) -> tuple[Raster, list[Note]]:
-    """A raster that is 1 in the cells that the file covers. An area must have a surface; water may be lines."""
+    """A raster that is 1 in the cells that the file covers. Water, unlike an area, may be lines or lie elsewhere."""
     if kind_of(source, input) == "raster":
         return _raster_cover(source, input, grid, is_area)
     import shapely
 
-    features = read_features(source, input, grid)
+    features = read_features(source, input, grid, overlap=is_area)
     geometries, notes = features.geometries, features.notes
     if bool(source.column) != bool(source.values):
         raise InputError(f"{input.name}: features are chosen by `column:` and `values:` together. Give both.")

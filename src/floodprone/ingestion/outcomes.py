@@ -109,6 +109,7 @@ def label_column(source: LabelledSource, table: "DataFrame", places: tuple[str, 
             [column for column in named[0] + named[1] if column in two_way],
             [column for column in named[2] if {0, 1} <= survey.outcomes[column]],
             [column for column in named[3] if column in survey.binary],
+            [column for column in named[0] if survey.outcomes[column] == {1}],
         ]
     found = next((rank for rank in ranks if rank), [])
     if len(found) > 1:

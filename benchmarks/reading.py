@@ -1,0 +1,121 @@
+"""Reading, aligning and rasterising beside GDAL: python -m benchmarks.reading [--quick]"""
+
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import rasterio
+import shapely
+from rasterio.features import rasterize
+from rasterio.warp import Resampling, reproject
+
+from benchmarks.timing import DATA, compare, row, timed
+from floodprone.cores import core_count
+from floodprone.geo.aligning import align
+from floodprone.geo.files import gather
+from floodprone.geo.grid import Grid, Window
+from floodprone.geo.mosaic import regridded
+from floodprone.geo.raster import Raster
+from floodprone.geo.rasterising import rasterise
+from floodprone.ingestion.dem import read_dem
+from floodprone.ingestion.sample_table import read_sample_table
+from floodprone.recipe.inputs import GridSettings, SampleTable, Source
+
+POLAND = DATA / "dem-poland-large/poland_3arcsec.tif"
+YORK = DATA / "york-2015/20mDTM.tif"
+TABLE = DATA / "table-flood-15k/Flood_data.csv"
+PEAK_MEMORY = """
+import resource, sys
+from pathlib import Path
+from benchmarks import reading
+getattr(reading, sys.argv[1])(Path(sys.argv[2]))
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
+"""
+
+
+def our_dem(path):
+    return read_dem([Source(path=path.name)], None, {path.name: gather(path, path.name)}).elevation
+
+
+def their_dem(path):
+    with rasterio.open(path, num_threads=core_count()) as file:
+        return file.read(1, masked=True).astype(np.float32).filled(np.nan)
+
+
+def peak_mb(reader, path):
+    return int(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, reader.__name__, path]))
+
+
+def warp(values, source, target, how):
+    out = np.empty(target.shape, np.float32)
+    return reproject(
+        values, out, src_transform=source.transform, src_crs=source.crs, src_nodata=np.nan,
+        dst_transform=target.transform, dst_crs=target.crs, dst_nodata=np.nan,
+        resampling=how, num_threads=core_count(), warp_mem_limit=512,
+    )[0]  # fmt: skip
+
+
+def aligning(heights, source, repeats):
+    metric = regridded("dem", source, GridSettings(crs="EPSG:2180"))
+    coarse = regridded("dem", source, GridSettings(crs="EPSG:2180", cell_size=250))
+    classes = np.nan_to_num(heights // 10 % 12)
+    cases = {
+        "heights, reprojected": (heights, metric, Resampling.bilinear),
+        "heights, onto larger cells": (heights, coarse, Resampling.bilinear),
+        "classes, reprojected": (classes, metric, Resampling.mode),
+        "classes, onto larger cells": (classes, coarse, Resampling.mode),
+    }
+    for name, (values, target, how) in cases.items():
+        raster, categorical = Raster.from_array(source, values), how is Resampling.mode
+        align(raster, replace(target, height=8, width=8), categorical)
+        ours = timed(lambda r=raster, t=target, c=categorical: align(r, t, c), repeats)
+        theirs = timed(lambda v=values, t=target, h=how: warp(v, source, t, h), repeats)
+        compare(f"align {source.height:,} x {source.width:,} {name}", ours, f"GDAL {how.name}", theirs, 1)
+
+
+def rasterising(side, count, repeats):
+    rng, grid = np.random.default_rng(0), Grid(side, side, 0, side, 1, 1)
+    polygons = shapely.buffer(shapely.points(rng.uniform(0, side, (count, 2))), rng.uniform(2, 30, count))
+    rasterise(polygons[:1], grid)
+    ours = timed(lambda: rasterise(polygons, grid), repeats)
+    theirs = timed(lambda: rasterize(polygons, grid.shape, transform=grid.transform, dtype="uint8"), repeats)
+    compare(f"rasterise {count:,} polygons on {side:,} x {side:,}", ours, "GDAL", theirs)
+
+
+def table(copies):
+    header, *lines = TABLE.read_text().splitlines()
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "samples.csv")
+        path.write_text(
+            "\n".join([header, *(f"{copy or ''}{line}" for copy in range(copies) for line in lines), ""])
+        )
+        seconds = timed(
+            lambda: read_sample_table(SampleTable(path=path.name), gather(path, path.name)), 2
+        ).wall
+    row(f"read and check a table of {copies * len(lines):,} samples", f"{seconds:.2f} s")
+
+
+def main(quick):
+    for path, repeats in ((YORK, 10), (POLAND, 1 if quick else 2)):
+        ours, theirs = (
+            timed(lambda read=read, path=path: read(path), repeats) for read in (our_dem, their_dem)
+        )
+        compare(f"hash, read and check {path.name}", ours, "rasterio's read alone", theirs)
+    elevation = ours.result
+    if not quick:
+        row(
+            "peak memory reading that DEM",
+            f"{peak_mb(our_dem, POLAND)} MB; rasterio {peak_mb(their_dem, POLAND)} MB",
+        )
+    for side, repeats in ((400, 10), (1500, 1) if quick else (4096, 2)):
+        window = Window(2500, 6000, side, side)
+        aligning(elevation.read(window), elevation.grid.part(window), repeats)
+        rasterising(side, 3 * side, repeats)
+    table(1 if quick else 10)
+
+
+if __name__ == "__main__":
+    main("--quick" in sys.argv)
