@@ -61,3 +61,10 @@ def test_a_file_that_changes_while_it_is_read_is_refused(store, tmp_path):
         store.put_blob(blob)
 
     assert not store.holds(blob.digest)
+
+
+def test_a_file_written_in_the_stores_scratch_folder_is_not_copied(store):
+    path = store.scratch / "map.tif"
+    path.write_bytes(b"map")
+
+    assert store.put_blob(Blob.of_file(path)).path().samefile(path)

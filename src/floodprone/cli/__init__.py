@@ -1,5 +1,7 @@
 """The `floodprone` command. Only the named command's module is imported, so that start-up is quick."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -62,6 +64,9 @@ def build_app(wanted: str | None) -> typer.Typer:
 def main() -> None:
     # A library's idle thread pool costs time at import, and tasks already fill the cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Searching the libraries' objects for cycles, at import and again at exit, took a tenth of a small run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         build_app(next((word for word in sys.argv[1:] if not word.startswith("-")), None))()
     except FloodproneError as error:

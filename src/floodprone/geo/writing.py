@@ -1,9 +1,13 @@
 """Rasters, vectors and tables as the files that users open."""
 
 import csv
+import errno
 import io
+import os
+import shutil
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,10 +17,22 @@ import numpy as np
 from floodprone.arrays import Array
 from floodprone.artefacts import Blob
 from floodprone.cores import core_count
+from floodprone.errors import FloodproneError
 from floodprone.geo.raster import Raster
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _GDAL_CACHE_BYTES = 64 << 20
+
+
+@contextmanager
+def _telling_a_full_disk(folder: Path, wanted_bytes: int) -> Iterator[None]:
+    """GDAL reports a full disk in a dozen ways, none of which names it."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, FloodproneError) or shutil.disk_usage(folder).free > wanted_bytes + (16 << 20):
+            raise
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder)) from error
 
 
 def write_raster(
@@ -36,8 +52,13 @@ def write_raster(
         "tiled": True,
         "bigtiff": "if_safer",
     }
+    raw_bytes = grid.size * np.dtype(raster.dtype).itemsize
     # The COG driver can only copy, so the tiles are gathered in a plain file first.
-    with TemporaryDirectory(dir=path.parent) as folder, rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES):
+    with (
+        TemporaryDirectory(dir=path.parent) as folder,
+        rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES),
+        _telling_a_full_disk(path.parent, 2 * raw_bytes),
+    ):
         plain = Path(folder, "plain.tif")
         with rasterio.open(plain, "w", driver="GTiff", blockxsize=512, blockysize=512, **layout) as file:
             file.set_band_description(1, description)
@@ -45,6 +66,8 @@ def write_raster(
                 file.write_colormap(1, palette)
             for window, values in raster.each_tile():
                 file.write(values, 1, window=Window(window.column, window.row, window.width, window.height))
+        if plain.stat().st_size < raw_bytes:  # A write that fails as the file closes raises nothing.
+            raise OSError(f"{plain} was cut short")
         rasterio.shutil.copy(
             plain,
             Path(folder, "whole.tif"),
@@ -98,7 +121,7 @@ def gpkg_blob(layer: str, geometries: Array | None, columns: Mapping[str, Array]
     )
 
     def write(path: Path) -> None:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _telling_a_full_disk(path.parent, _GDAL_CACHE_BYTES):
             warnings.filterwarnings("ignore", "'crs' was not provided")
             raw.write(
                 str(path),

@@ -35,7 +35,7 @@ T = TypeVar("T")
 def cache_store() -> FolderStore:
     folder = Path(os.environ.get("FLOODPRONE_CACHE") or user_cache_path("floodprone"))
     try:
-        return FolderStore(folder)
+        return FolderStore(folder.absolute())
     except OSError as error:
         raise InputError(
             f"{folder}: {error.strerror}. Set FLOODPRONE_CACHE to a folder that can be written."
@@ -70,19 +70,22 @@ class Machine:
         store = cache_store()
         budget = budget_for(recipe, inputs, self.workers, self.memory, store, out)
         use_cores(budget.workers)
+        # The system's folder is often held in memory, and the cache's disk is the one that was sized.
+        usual, tempfile.tempdir = tempfile.tempdir, str(store.scratch)
         try:
             with cache_in_use(store), single_threaded_libraries():
                 yield Job(store, budget, self.watch)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
-            places = ", ".join(str(place) for place in (store.root, tempfile.gettempdir(), out) if place)
+            places = ", ".join(str(place) for place in (store.root, out) if place)
             raise InputError(
                 f"The disk is full. The job writes to {places}. Free some space and run it again: "
                 "finished work is kept, so it will go on from where it stopped."
             ) from None
         finally:
             use_cores(None)
+            tempfile.tempdir = usual
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Create-once records and content-addressed blobs, and their home in a folder."""
 
+import errno
 import hashlib
 import os
 import shutil
@@ -27,6 +28,9 @@ def blob_key(digest: str) -> str:
 
 class Store(ABC):
     """Keys are relative paths that end in a suffix, so that none is the folder of another."""
+
+    scratch: Path | None = None
+    """Where a file should be written if it is to become a blob without a copy."""
 
     @abstractmethod
     def create(self, key: str, content: bytes | memoryview | Path) -> bool:
@@ -68,36 +72,37 @@ class Store(ABC):
         if not self.holds(blob.digest):
             path = blob.path()
             # Bytes under the wrong digest would spoil every later run that names it.
-            if self.create(key, path) and file_digest(self.local_path(key)) != blob.digest:
+            unsure = self.create(key, path) and self.scratch not in path.parents
+            if unsure and file_digest(self.local_path(key)) != blob.digest:
                 self.delete(key)
                 raise InputError(f"{path}: changed while it was being read. Run again once it is saved.")
         return self.blob(blob.digest, blob.size)
 
 
 class FolderStore(Store):
+    scratch: Path
+
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._scratch = root / "scratch"
+        self.scratch = root / "scratch"
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._scratch.mkdir(exist_ok=True)
+        self.scratch.mkdir(exist_ok=True)
 
     def create(self, key: str, content: bytes | memoryview | Path) -> bool:
-        if isinstance(content, Path):
-            return self.create_by(key, lambda draft: shutil.copyfile(content, draft))
-        return self.create_by(key, lambda draft: draft.write_bytes(content))
+        if not isinstance(content, Path):
+            return self.create_by(key, lambda draft: draft.write_bytes(content))
+        if self.scratch in content.parents:
+            return _link(content, self.root / key)
+        return self.create_by(key, lambda draft: shutil.copyfile(content, draft))
 
     def create_by(self, key: str, write: Callable[[Path], object]) -> bool:
         """As `create`, with what `write` puts at the path it is given."""
-        draft, target = self._scratch / f"{uuid.uuid4().hex}.part", self.root / key
+        draft = self.scratch / f"{uuid.uuid4().hex}.part"
         try:
             write(draft)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            os.link(draft, target)  # Unlike a rename, a link never replaces.
-        except FileExistsError:
-            return False
+            return _link(draft, self.root / key)
         finally:
             draft.unlink(missing_ok=True)
-        return True
 
     def read(self, key: str) -> bytes | None:
         try:
@@ -124,3 +129,19 @@ class FolderStore(Store):
         path = self.root / key
         path.stat()
         return path
+
+
+def _link(source: Path, target: Path) -> bool:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        os.link(source, target)  # Unlike a rename, a link never replaces.
+    except FileExistsError:
+        return False
+    except OSError as error:
+        if error.errno not in (errno.EPERM, errno.ENOTSUP):
+            raise
+        raise InputError(
+            f"{target.parent}: its disk has no hard links, as with FAT and exFAT. "
+            "Set FLOODPRONE_CACHE to a folder on another disk."
+        ) from None
+    return True
