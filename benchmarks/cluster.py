@@ -49,10 +49,10 @@ def whole_job(cluster, client, site):
         afresh(lambda: floodprone.run(recipe, scratch())),
         afresh(lambda: client.run(recipe, scratch())),
     )
-    for interface, (local, remote) in {"command line": by_command, "warm Python": in_python}.items():
+    for how, (local, remote) in {"`floodprone run`": by_command, "a warm Python process": in_python}.items():
         ratio = remote.wall / local.wall
         figure = f"{ratio:.2f}x the time ({remote.wall:.2f} s; local {local.wall:.2f} s)"
-        row(f"{site} on a warm cluster, {interface}", figure, site == "Red River" and "1.3x", ratio <= 1.3)
+        row(f"{site} on a warm cluster, from {how}", figure, site == "Red River" and "1.3x", ratio <= 1.3)
     job = in_python[1].result
     assert not any(stage.reused for stage in job.stages)
     return job
@@ -112,7 +112,8 @@ def ten_times_the_jobs(cluster, client, few):
 
 
 def main(quick):
-    with own_servers() as (folder, broker, store), Cluster(folder, broker, store) as cluster:
+    # As in `make cluster`, services on one machine share their copies of the store's objects.
+    with own_servers() as (folder, *servers), Cluster(folder, *servers, cache=folder / "cache") as cluster:
         cluster.start(*SERVICES)
         with cluster.client() as client:
             warming = dict(zip(("dem", "floods"), (DATA / path for path in SITES["York"]), strict=True))

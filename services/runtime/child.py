@@ -17,7 +17,7 @@ from floodprone.pipeline.store import Store
 from floodprone.pipeline.tasks import code_versions
 from floodprone_services.runtime.errors import Unavailable
 from floodprone_services.runtime.logs import log, log_as_json
-from floodprone_services.runtime.s3 import open_store
+from floodprone_services.runtime.s3 import S3Store, open_store
 from floodprone_services.runtime.settings import read_settings
 
 # A task's work is worth keeping through a restart of the store.
@@ -55,6 +55,8 @@ def _listen(lines: SimpleQueue[str], scratch: str) -> None:
 
 
 def _run(ready: Ready, store: Store) -> tuple[str, str]:
+    if isinstance(store, S3Store):
+        store.begin_task()
     try:
         execute(ready, store)
     except Unavailable as error:

@@ -25,7 +25,7 @@ from floodprone_services.runtime.settings import PREFIX, Settings
 T = TypeVar("T")
 
 CHUNK_BYTES = 1 << 20
-SMALL_BYTES = 1 << 18
+SMALL_BYTES = 1 << 20
 PAGE_KEYS = 1000
 _WRONG_KEYS = ("AccessDenied", "InvalidAccessKeyId", "SignatureDoesNotMatch")
 
@@ -60,6 +60,21 @@ class S3Store(Store):
         )
         self._bucket, self._settings, self._patience = bucket, settings, patience_seconds
         self._downloads = Downloads(settings.cache / "downloads", settings.cache_limit)
+        self._in_use: set[str] | None = None
+
+    def begin_task(self) -> None:
+        """Until the next call, ask no more about a blob once it has been read or written.
+
+        Tasks hand on much of what they are given, and retention spares all that an open job refers to.
+        """
+        self._in_use = set()
+
+    def _note_use(self, key: str) -> None:
+        if self._in_use is not None:
+            self._in_use.add(key)
+
+    def holds(self, digest: str) -> bool:
+        return blob_key(digest) in (self._in_use or ()) or super().holds(digest)
 
     def prepare(self) -> None:
         """Make the bucket if there is none, and check that it keeps the first of two writes."""
@@ -153,6 +168,7 @@ class S3Store(Store):
         self._downloads.remove(key)
 
     def local_path(self, key: str) -> Path:
+        self._note_use(key)
         fetch = partial(self._downloads.add, key, partial(self._fetch, key))
         return self._downloads.find(key) or self._patiently(fetch)
 
@@ -169,6 +185,7 @@ class S3Store(Store):
             path = self.local_path(blob_key(digest))
             return self._downloads.find(blob_key(digest), self._settings.short_task_seconds) or path
 
+        self._note_use(blob_key(digest))
         return Blob(digest, size, lasting_path)
 
     def _request(

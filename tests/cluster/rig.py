@@ -61,7 +61,6 @@ class Cluster:
         name = f"t{secrets.token_hex(6)}"
         self.folder, self.services = folder, []
         own = {"store": f"s3://{name}" if servers else folder / "store", "topic_prefix": name}
-        own["cache"] = folder / "cache"
         # Workers import the tasks of tests from the repository.
         own["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(ROOT)]))
         shared = {key: value for server in servers for key, value in server.settings.items()}
@@ -88,7 +87,7 @@ class Cluster:
 
     @cached_property
     def settings(self):
-        with patch.dict(os.environ, self.environment):
+        with patch.dict(os.environ, variables({"cache": self.folder / "cache"}) | self.environment):
             return read_settings()
 
     @cached_property
@@ -129,7 +128,7 @@ class Cluster:
         """Empty the store and the services' copies of it, so that the same job is computed again."""
         for entry in [*self.store.entries("results/"), *self.store.entries("blobs/")]:
             self.store.delete(entry.key)
-        for copies in list(self.folder.glob("*/cache/downloads/blobs")):
+        for copies in list(self.folder.glob("**/cache/downloads/blobs")):
             shutil.rmtree(copies)
 
     def close(self):

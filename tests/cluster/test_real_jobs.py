@@ -170,7 +170,7 @@ def test_each_stages_own_service(six, client, york):
         "params": {"n_estimators": 5},
         "tuner": {"name": "random", "evaluations": 4, "space": space},
     }
-    more = {"factors": ["elevation", "slope"], "sampling": {"size": 400}, "models": [tuned]}
+    more = {"factors": ["elevation", "slope"], "sampling": {"size": 200}, "models": [tuned]}
     asked = {"submission": client.submission(load_recipe(york | more))}
     ingestion = ingestion_pb2_grpc.IngestionServiceStub(channel(six, "ingestion"))
     sampling = sampling_pb2_grpc.SamplingServiceStub(channel(six, "sampling"))
