@@ -9,7 +9,13 @@ from floodprone.artefacts import Stored
 from floodprone.errors import InputError, unknown_name
 from floodprone.geo.grid import Grid, Window
 from floodprone.geo.raster import Raster
-from floodprone.ingestion.terrain.catalogue import NEAR_WIDTH, PLAIN_SIZE, TERRAIN_FACTORS, family_of
+from floodprone.ingestion.terrain.catalogue import (
+    NEAR_WIDTH,
+    PLAIN_SIZE,
+    TERRAIN_FACTORS,
+    family_of,
+    sources_of,
+)
 from floodprone.ingestion.terrain.stack import Field, Terrain
 from floodprone.pipeline.distance import Nearest, nearest
 from floodprone.pipeline.drainage import Drainage, follow, route
@@ -18,8 +24,10 @@ from floodprone.pipeline.tasks import task
 Blocks = list[list[Stored[FloatArray]]]
 Parts = dict[str, Raster | Field]
 
-_IN_WINDOWS = ("position", "relief", "roughness")
-_OF_STREAMS = ("hand", "river_height", "river_distance", "river_density")
+_IN_WINDOWS = ("mean_elevation", "floor", "roughness")
+_OF_STREAMS = ("hand", "river_level", "river_size", "river_distance", "river_density", "valley_plane")
+# The factor that each of these is the mean of.
+_MEANS = {"ponding": "depression_depth", "wetness": "twi"}
 # The part of the drainage that each of these factors is read from, and the name that it is kept under.
 _OF_DRAINAGE = {
     "flow_direction": ("direction", "flow_direction"),
@@ -37,8 +45,9 @@ def build_terrain(elevation: Raster, names: list[str], burn: Raster | None = Non
     for name in names:
         if name not in TERRAIN_FACTORS:
             raise InputError(unknown_name("terrain factor", name, TERRAIN_FACTORS))
-    wide = [name for name in _of(_IN_WINDOWS, names) if family_of(name)[1] != NEAR_WIDTH]
-    routed = _of((*_OF_STREAMS, *_OF_DRAINAGE), names)
+    sources = [source for name in names for source in sources_of(name)]
+    wide = [name for name in _of(_IN_WINDOWS, sources) if family_of(name)[1] != NEAR_WIDTH]
+    routed = _of((*_OF_STREAMS, *_OF_DRAINAGE, *_MEANS), sources)
     parts = [_from_drainage(elevation, route(elevation, burn), routed)] if routed else []
     if wide:
         blocks = [
@@ -58,7 +67,7 @@ def _joined(blocks: Blocks) -> FloatArray:
 
 @task("ingestion")
 def _assemble(elevation: Raster, parts: list[Parts]) -> Terrain:
-    found = {name: part for group in parts for name, part in group.items()}
+    found = _merged.function(parts)
     rasters = {name: part for name, part in found.items() if isinstance(part, Raster)}
     return Terrain(
         elevation, rasters, {name: part for name, part in found.items() if isinstance(part, Field)}
@@ -76,8 +85,7 @@ def _relief_blocks(elevation: Raster, window: Window) -> Stored[FloatArray]:
 def _relief_fields(grid: Grid, blocks: Blocks, names: list[str]) -> Parts:
     from floodprone.ingestion.terrain.relief import relief_fields
 
-    fields = relief_fields(grid, _joined(blocks), {family_of(name)[1] for name in names})
-    return {name: fields[name] for name in names}
+    return dict(relief_fields(grid, _joined(blocks), names))
 
 
 @task("ingestion")
@@ -85,12 +93,36 @@ def _from_drainage(elevation: Raster, drainage: Drainage, names: list[str]) -> P
     from floodprone.ingestion.terrain.blocks import block_windows
 
     wanted = [_OF_DRAINAGE[name] for name in names if name in _OF_DRAINAGE]
-    kept: Parts = {name: getattr(drainage, part) for part, name in wanted}
-    if not (of_streams := _of(_OF_STREAMS, names)):
-        return kept
+    parts: list[Parts] = [{name: getattr(drainage, part) for part, name in wanted}]
     windows = block_windows(elevation.grid)
-    blocks = [[_river_blocks(elevation, drainage.area_m2, window) for window in row] for row in windows]
-    return _from_streams(elevation, drainage, blocks, of_streams, kept)
+    drained = Terrain(elevation, {"filled": drainage.filled, "area_m2": drainage.area_m2}, {})
+    for family, factor in _MEANS.items():
+        if means := _of([family], names):
+            blocks = [[_mean_blocks(drained, factor, window) for window in row] for row in windows]
+            parts.append(_mean_fields(elevation.grid, blocks, means))
+    if of_streams := _of(_OF_STREAMS, names):
+        blocks = [[_river_blocks(elevation, drainage.area_m2, window) for window in row] for row in windows]
+        parts.append(_from_streams(elevation, drainage, blocks, of_streams))
+    return _merged(parts)
+
+
+@task("ingestion")
+def _merged(parts: list[Parts]) -> Parts:
+    return {name: part for group in parts for name, part in group.items()}
+
+
+@task("ingestion")
+def _mean_blocks(terrain: Terrain, factor: str, window: Window) -> Stored[FloatArray]:
+    from floodprone.ingestion.terrain.blocks import block_step, relief_blocks
+
+    return Stored(relief_blocks(terrain.read([factor], window)[0], block_step(terrain.elevation.grid))[:2])
+
+
+@task("ingestion")
+def _mean_fields(grid: Grid, blocks: Blocks, names: list[str]) -> Parts:
+    from floodprone.ingestion.terrain.relief import mean_fields
+
+    return dict(mean_fields(grid, _joined(blocks), names))
 
 
 @task("ingestion")
@@ -101,33 +133,29 @@ def _river_blocks(elevation: Raster, area_m2: Raster, window: Window) -> Stored[
 
 
 @task("ingestion")
-def _from_streams(
-    elevation: Raster, drainage: Drainage, blocks: Blocks, names: list[str], kept: Parts
-) -> Parts:
+def _from_streams(elevation: Raster, drainage: Drainage, blocks: Blocks, names: list[str]) -> Parts:
     from floodprone.ingestion.terrain.rivers import stream_thresholds_m2
 
     grid = elevation.grid
     thresholds = stream_thresholds_m2(grid, max(float(part.get()[0].max()) for row in blocks for part in row))
     exact = _of(("hand", "river_density"), names) + [name for name in names if name == "river_distance"]
+    fields: Parts = {}
     for name in names:
         if name not in exact:
             family, size = family_of(name)
-            kept[name] = _river_field(grid, blocks, family, thresholds[size - 1])
+            threshold = thresholds[-1 if family == "valley_plane" else size - 1]
+            fields[name] = _river_field(grid, blocks, family, threshold)
     if not exact:
-        return kept
+        return fields
     sizes = [_stream_sizes(drainage.area_m2, index, thresholds) for index in range(len(grid.tiles()))]
-    return _along_streams(elevation, drainage, sizes, exact, kept)
+    return _merged([fields, _along_streams(elevation, drainage, sizes, exact)])
 
 
 @task("ingestion")
 def _river_field(grid: Grid, blocks: Blocks, family: str, threshold_m2: float) -> Field:
-    from floodprone.ingestion.terrain.blocks import block_step
-    from floodprone.ingestion.terrain.rivers import river_distances, river_surface
+    from floodprone.ingestion.terrain.rivers import river_field
 
-    (area, heights), step = _joined(blocks), block_step(grid)
-    if family == "river_distance":
-        return Field.of(step, river_distances(grid, step, area >= threshold_m2))
-    return Field.of(step, river_surface(grid, step, area >= threshold_m2, heights))
+    return river_field(grid, _joined(blocks), family, threshold_m2)
 
 
 @task("ingestion")
@@ -139,10 +167,11 @@ def _stream_sizes(area_m2: Raster, index: int, thresholds_m2: list[float]) -> St
 
 @task("ingestion")
 def _along_streams(
-    elevation: Raster, drainage: Drainage, tiles: list[Stored[Array]], names: list[str], kept: Parts
+    elevation: Raster, drainage: Drainage, tiles: list[Stored[Array]], names: list[str]
 ) -> Parts:
     grid = elevation.grid
     sizes = Raster.from_tiles(grid, "uint8", tiles)
+    kept: Parts = {}
     if "river_density" in names:
         parts = [_stream_density(sizes, drainage.direction, window) for window in grid.tiles()]
         kept["river_density"] = _float_raster(grid, parts)

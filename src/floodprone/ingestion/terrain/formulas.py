@@ -7,7 +7,7 @@ import numpy as np
 
 from floodprone.arrays import FloatArray
 from floodprone.ingestion.terrain import stencils
-from floodprone.ingestion.terrain.catalogue import NEAR_WIDTH, family_of
+from floodprone.ingestion.terrain.catalogue import NEAR_WIDTH, family_of, sources_of
 from floodprone.ingestion.terrain.patches import Patches
 from floodprone.ingestion.terrain.splines import interpolate
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 # The wetness index of level ground would be infinite, and floodplains are the cells most needed.
 LEAST_GRADIENT = 0.001
 LEVEL_ASPECT = -1
+# Added to the distance to a river, so that the rise stays finite on the river itself.
+BANK_CELLS = 5
 
 _CURVATURES = ("curvature", "plan_curvature", "profile_curvature")
 _IN_WINDOWS = ("position", "roughness", "relief")
@@ -29,24 +31,29 @@ class Formulas:
         self._terrain, self._patches = terrain, patches
         self._around = patches.read(terrain.elevation, stencils.NEAR_CELLS)
         self._heights = self._with_halo(0)
+        self._surfaces: dict[str, FloatArray] = {}
 
     def fill(self, name: str, out: FloatArray) -> None:
-        if name in self._terrain.fields:
-            self._from_field(name, out)
-        else:
+        family, sources = family_of(name)[0], sources_of(name)
+        if sources[0] not in self._terrain.fields:
             out[...] = self._values(name)
+        elif sources == [name]:
+            out[...] = self._surface(name)
+        elif family == "valley_depth":
+            np.subtract(*map(self._surface, sources), out=out)
+        else:
+            np.subtract(self._heights, self._surface(sources[0]), out=out)
+            if family == "river_rise":
+                out /= self._surface(sources[1]) + BANK_CELLS * self._cell_side_m
         if self._missing is not None:
             np.copyto(out, np.nan, where=self._missing)
 
-    def _from_field(self, name: str, out: FloatArray) -> None:
-        """A field is the factor itself, or the surface that the factor is the height above."""
-        field, patches = self._terrain.fields[name], self._patches
-        values = out if out.flags.c_contiguous else np.empty(out.shape, np.float32)
-        interpolate(field.values.get(), field.step, patches.rows, patches.columns, values)
-        if family_of(name)[0] in ("position", "relief", "river_height"):
-            np.subtract(self._heights, values, out=out)
-        elif values is not out:
-            out[...] = values
+    def _surface(self, name: str) -> FloatArray:
+        if name not in self._surfaces:
+            field, patches = self._terrain.fields[name], self._patches
+            self._surfaces[name] = values = np.empty(patches.shape, np.float32)
+            interpolate(field.values.get(), field.step, patches.rows, patches.columns, values)
+        return self._surfaces[name]
 
     def _values(self, name: str) -> FloatArray:
         family, number = family_of(name)
@@ -105,6 +112,10 @@ class Formulas:
         return stencils.near_relief(self._around)
 
     @cached_property
-    def _catchment_per_width(self) -> FloatArray:
+    def _cell_side_m(self) -> FloatArray:
         widths, heights = self._patches.cell_size_m()
-        return self._stored("area_m2") / np.sqrt(widths * heights).astype(np.float32)[..., None]
+        return np.sqrt(widths * heights).astype(np.float32)[..., None]
+
+    @cached_property
+    def _catchment_per_width(self) -> FloatArray:
+        return self._stored("area_m2") / self._cell_side_m

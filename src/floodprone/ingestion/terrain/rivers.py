@@ -9,9 +9,10 @@ from floodprone.geo.grid import Grid, Window
 from floodprone.geo.raster import Raster
 from floodprone.ingestion.density import line_density, reach_cells
 from floodprone.ingestion.distance import nearest_source, sources_in
-from floodprone.ingestion.terrain.blocks import block_stretch
+from floodprone.ingestion.terrain.blocks import block_step, block_stretch
 from floodprone.ingestion.terrain.filters import blurred, halved
 from floodprone.ingestion.terrain.splines import doubled
+from floodprone.ingestion.terrain.stack import Field
 
 LEAST_STREAM_M2 = 100_000.0
 LEAST_STREAM_CELLS = 10
@@ -19,6 +20,7 @@ LEAST_STREAM_CELLS = 10
 SHARES_OF_LARGEST = (1 / 48, 1 / 24, 1 / 12, 1 / 6, 1 / 3)
 # A stream twice as far away counts this much.
 FALL_OFF = 1 / 16
+TILT_RIDGE = 0.02
 DENSITY_RADIUS_M = 1000.0
 
 
@@ -36,14 +38,31 @@ def stream_sizes(area_m2: FloatArray, thresholds_m2: list[float]) -> Array:
     return sizes
 
 
-def river_surface(grid: Grid, step: int, streams: Array, heights: FloatArray) -> FloatArray:
-    """The heights of the blocks marked in `streams`, spread over all blocks by inverse distance.
+def river_field(grid: Grid, blocks: FloatArray, family: str, threshold_m2: float) -> Field:
+    """What `family` measures of the streams that start at `threshold_m2`, from `river_blocks`."""
+    (area_m2, heights), step = blocks, block_step(grid)
+    streams = area_m2 >= threshold_m2
+    match family:
+        case "river_distance":
+            values = _distances(grid, step, streams)
+        case "valley_plane":
+            values = _plane(streams, heights[streams])
+        case "river_size":
+            values = _surface(grid, step, streams, np.log10(area_m2[streams]) - 6)
+        case _:
+            values = _surface(grid, step, streams, heights[streams])
+    return Field.of(step, values)
+
+
+def _surface(grid: Grid, step: int, streams: Array, values: FloatArray) -> FloatArray:
+    """The values of the blocks marked in `streams`, spread over all blocks by inverse distance.
 
     The weights are a sum of ever wider Gaussians, each taken on a grid as coarse as itself, so the
     cost does not grow with the reach, and the surface has no step where the nearest stream changes.
     """
-    datum = heights[streams].min()
-    weight, total = _spread(grid, step, [streams.astype(np.float32), np.where(streams, heights - datum, 0)])
+    datum, totals = values.min(), np.zeros(streams.shape, np.float32)
+    totals[streams] = values - datum
+    weight, total = _spread(grid, step, [streams.astype(np.float32), totals])
     return total / weight + datum
 
 
@@ -55,7 +74,20 @@ def _spread(grid: Grid, step: int, sums: list[FloatArray]) -> list[FloatArray]:
     return [own + FALL_OFF * doubled(wide, own.shape) for own, wide in zip(near, far, strict=True)]
 
 
-def river_distances(grid: Grid, step: int, streams: Array) -> FloatArray:
+def _plane(streams: Array, heights: FloatArray) -> FloatArray:
+    """The plane nearest to the heights of the blocks marked in `streams`."""
+    places = np.argwhere(streams)
+    centre, level = places.mean(axis=0), heights.mean(dtype=np.float64)
+    offsets = places - centre
+    scatter = offsets.T @ offsets
+    # A straight river says nothing of the tilt across it, which the ridge then holds level.
+    ridge = (TILT_RIDGE * scatter.trace() + 1) * np.eye(2)
+    tilt = np.linalg.solve(scatter + ridge, offsets.T @ (heights - level))
+    down, across = (tilt[axis] * (np.arange(streams.shape[axis]) - centre[axis]) for axis in (0, 1))
+    return (level + down).astype(np.float32)[:, None] + across.astype(np.float32)
+
+
+def _distances(grid: Grid, step: int, streams: Array) -> FloatArray:
     """Ground metres from each block to the nearest of those marked in `streams`."""
     rows, columns = streams.shape
     coarse = replace(grid, height=rows, width=columns, x_step=grid.x_step * step, y_step=grid.y_step * step)

@@ -1,0 +1,1 @@
+"""Learners that hold each factor to its trend, from which the default model is made."""
