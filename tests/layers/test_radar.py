@@ -108,6 +108,9 @@ def test_ground_beyond_the_swath_is_nodata_and_not_water(radar, fill):
     [
         ({"after": (10 ** (backscatter(FLOOD) / 20) * 600).astype(np.uint16)}, "not calibrated"),
         ({"threshold": 0.02}, "in decibels"),
+        ({"after": np.array([backscatter(FLOOD)] * 2), "threshold": -20}, "one polarisation"),
+        ({"after": np.array([backscatter(FLOOD), 35 + ROWS / 100], np.float32)}, "not calibrated"),
+        ({"after": np.zeros(SCENE.shape, np.float32)}, "nothing but zeros"),
         ({"window": 4}, "--window: .*odd"),
         ({"before": np.where(LAKE, 20, 150).astype(np.uint8)}, "only one of it"),
         ({"out": "flood.png"}, "ends in .tif"),

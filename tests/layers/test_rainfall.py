@@ -99,6 +99,19 @@ def test_repeated_reordered_and_empty_gauges_change_nothing(tmp_path):
     assert "3 of 8 gauges have no value" in said(found, "dropped") and found.factors[0].unit == "mm"
 
 
+@pytest.mark.parametrize(
+    ("count", "reach_m", "offset_m", "message"),
+    [(1, 1000, 0, "needs 2"), (3500, 1500, 0, "limit"), (10, 1000, 400_000, "km from the DEM")],
+)
+def test_too_few_too_many_or_too_distant_gauges_are_refused(tmp_path, count, reach_m, offset_m, message):
+    east, south, rain = np.random.default_rng(0).uniform(0, reach_m, (3, count))
+    path = write_rows(
+        tmp_path / "a.csv", [("x", "y", "rain"), *zip(*at(east, south + offset_m), rain, strict=True)]
+    )
+    with pytest.raises(InputError, match=message):
+        read("rain", path, crs="EPSG:32631")
+
+
 def wide(table):
     return [("date", *table.columns), *((day.date(), *row) for day, row in table.iterrows())]
 
@@ -172,6 +185,24 @@ def test_a_column_for_each_year_or_month_gives_the_annual_total(tmp_path, header
     depths = 50 + SHORT[: len(header)]
     path = write_rows(tmp_path / "a.csv", [("x", "y", *header), *((*PLACES[n], *depths[n]) for n in depths)])
     assert at_gauges(read("rain", path, statistic="annual")) == pytest.approx(depths.sum().to_numpy() / years)
+
+
+def test_a_row_for_each_gauge_and_year_with_a_column_for_each_month(tmp_path, gauges):
+    months = RAIN[:"2020"].resample("MS").sum().round(1)
+    header = ("Station", "Year", *months.index[:12].strftime("%b").str.upper(), "Annual")
+    rows = [(name, year, *months.loc[year, name], 0) for name in months for year in ("2019", "2020")]
+    layer = read("rain", gauges, series=write_rows(tmp_path / "series.csv", [header, *rows]), period="3mo")
+    assert at_gauges(layer) == pytest.approx(months.rolling(3).sum().max().to_numpy())
+
+
+def test_readings_without_a_known_time_are_not_averaged_into_a_total(tmp_path):
+    rows = long(SHORT, ("x", "y", "wanneer", "rain"), lambda day, name, mm: (*PLACES[name], day.date(), mm))
+    path = write_rows(tmp_path / "a.csv", rows)
+    with pytest.raises(InputError, match="`time:`"):
+        read("rain", path, statistic="total")
+    assert at_gauges(read("rain", path, statistic="total", time="wanneer")) == pytest.approx(
+        SHORT.sum().to_numpy()
+    )
 
 
 def test_gaps_are_filled_false_readings_are_gaps_and_gappy_gauges_are_dropped(tmp_path, gauges):

@@ -12,6 +12,8 @@ from floodprone.geo.raster import Raster
 from floodprone.pipeline.layers import read_layer
 from floodprone.pipeline.runner import compute
 from floodprone.recipe.layers import LayerSource
+from floodprone.recipe.loading import load_recipe, recipe_mapping, recipe_text
+from floodprone.recipe.section import file_sections
 from tests.layers.files import GRID, NORTH, WEST, grid_of, inputs_for, read, said, values_of, write_raster
 
 
@@ -152,6 +154,17 @@ def test_zions_three_grids_align_and_its_forest_is_greener_than_its_bare_rock(da
     cover = values_of(read("cover", zion / "nlcd.tif", grid, kind="categorical"))
     assert set(np.unique(cover[np.isfinite(cover)])) <= set(range(1, 9))
     assert np.nanmean(ndvi[cover == 4]) > np.nanmean(ndvi[cover == 3]) + 0.08
+
+
+def test_bands_in_files_of_their_own_survive_the_lock(tmp_path):
+    (tmp_path / "a.yaml").write_text("dem: dem.tif\nlayers:\n  ndvi: {bands: {red: b4.tif, nir: b5.tif}}\n")
+    recipe = load_recipe(tmp_path / "a.yaml")
+    (tmp_path / "b.yaml").write_text(recipe_text(recipe_mapping(recipe)))
+    assert load_recipe(tmp_path / "b.yaml") == recipe
+    assert {part.path for part in file_sections(recipe.layers)} == {
+        f"{tmp_path}/b4.tif",
+        f"{tmp_path}/b5.tif",
+    }
 
 
 def test_an_index_is_bounded_and_missing_where_both_bands_are_dark(tmp_path):

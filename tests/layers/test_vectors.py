@@ -123,6 +123,29 @@ def test_polygons_with_several_columns_need_one_named(tmp_path):
     assert "covers 50%" in said(read("rock", path), "warning")
 
 
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"measures": "density", "value": "width"}, "unread"),
+        ({"burn": True, "kind": "categorical"}, "two layers"),
+        ({"statistic": "max"}, "period: 3d"),
+        ({"start": "2020-01-01"}, "needs a `statistic`"),
+        ({"period": "3d", "start": 2020}, "not a date"),
+    ],
+)
+def test_keys_that_cannot_all_be_honoured_are_refused(keys, message):
+    with pytest.raises(ValueError, match=message):
+        read("rivers", "rivers.gpkg", **keys)
+
+
+def test_a_density_that_reaches_too_many_cells_is_refused(tmp_path):
+    fine, path = replace(GRID, x_step=0.1, y_step=0.1), tmp_path / "a.gpkg"
+    write_features(path, [LineString([at(0, 0), at(5, 5)])])
+    with pytest.raises(InputError, match="Lower `radius_m`"):
+        read("roads", path, fine)
+    assert values_of(read("roads", path, fine, measures="distance")).min() == 0
+
+
 def test_features_far_from_the_dem_are_refused_with_both_extents(tmp_path):
     with pytest.raises(InputError, match=r"a\.gpkg.*590,?000.*500,?000"):
         read("roads", write_features(tmp_path / "a.gpkg", [LineString([at(90_000, 0), at(91_000, 500)])]))

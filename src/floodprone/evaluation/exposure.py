@@ -42,15 +42,20 @@ def measure_exposure(
 
     overlay, crs = Overlay(surface, zones), surface.classes.grid.crs
     area_km2, score_sums = overlay.land()
-    amounts, files, notes = {}, {}, []
+    files: dict[str, Blob] = {}
+    amounts, notes = {}, []
     for name, asset in assets.items():
-        label = f"{asset.label} (asset)" if asset.label in ("rank", "zone", "class", AREA) else asset.label
+        label = (
+            f"{asset.label} (asset)"
+            if asset.label in ("rank", "zone", "class", "area", AREA)
+            else asset.label
+        )
         if isinstance(asset, RasterAsset):
             amounts[label] = overlay.of_raster(asset.amounts)
         else:
             placed = overlay.of_features(asset)
             amounts[label], stem = placed.amounts, _file_stem(name, files)
-            files[f"exposure/assets/{stem}.gpkg"] = _features_file(stem, asset, placed, zones, surface)
+            files[f"exposure/assets/{stem}.gpkg"] = _features_file(asset, placed, zones, surface)
         if (unmapped := amounts[label][:, 0].sum()) > 0.05 * amounts[label].sum():
             share = unmapped / amounts[label].sum()
             text = f"{share:.0%} of {label} lies on water, on nodata or beyond the area, and has no class."
@@ -153,7 +158,7 @@ def _file_stem(name: str, files: dict[str, Blob]) -> str:
 
 
 def _features_file(
-    layer: str, asset: "FeatureAsset", placed: "Placed", zones: "Zones | None", surface: "Surface"
+    asset: "FeatureAsset", placed: "Placed", zones: "Zones | None", surface: "Surface"
 ) -> Blob:
     """The features with their own attributes, ranked by the most prone cell that each stands on."""
     order = np.argsort(-placed.scores, kind="stable")
@@ -170,4 +175,4 @@ def _features_file(
         typed = table[column].dtype.kind in "iuf"
         values = table[column].to_numpy() if typed else np.array(texts(table, column), object)
         columns[f"own_{column}" if column.casefold() in columns else column] = values
-    return gpkg_blob(layer, asset.geometries[order], columns, surface.classes.grid.crs)
+    return gpkg_blob("ranked", asset.geometries[order], columns, surface.classes.grid.crs)

@@ -48,7 +48,8 @@ class Overlay:
         self.keys = build_raster(self.grid, "int32", keys)
 
     def _table(self, keys: IntArray, amounts: Array) -> FloatArray:
-        return np.bincount(keys.ravel(), amounts.ravel(), math.prod(self.shape)).reshape(self.shape)
+        sums = np.bincount(keys.ravel(), amounts.ravel(), math.prod(self.shape))
+        return np.asarray(sums, np.float64).reshape(self.shape)
 
     def land(self) -> tuple[FloatArray, FloatArray]:
         """The mapped km², and for each zone the sum of its scores times their km²."""
@@ -171,8 +172,8 @@ class Overlay:
 
 def _share(inside: Array, whole: Array, dimensions: IntArray) -> FloatArray:
     """How much of each feature's points, length or area lies on the grid."""
-    sizes = [
+    part, full = (
         np.choose(dimensions, [shapely.get_num_coordinates(each), shapely.length(each), shapely.area(each)])
         for each in (inside, whole)
-    ]
-    return np.divide(*sizes, out=np.ones(len(whole)), where=sizes[1] > 0)
+    )
+    return np.divide(part, full, out=np.ones(len(whole)), where=full > 0)

@@ -11,7 +11,7 @@ from floodprone.errors import InputError
 from floodprone.geo.grid import Grid, Window
 from floodprone.geo.raster import Raster
 from floodprone.geo.raster_file import RasterFile
-from floodprone.geo.rasters import no_overlap, read_onto
+from floodprone.geo.rasters import read_onto
 from floodprone.geo.tiling import build_raster
 from floodprone.ingestion.speckle import lee_filter, window_mean
 from floodprone.ingestion.water_threshold import Levels
@@ -59,20 +59,28 @@ def polarisations(file: RasterFile) -> dict[int, str]:
 
 def read_scene(file: RasterFile, bands: dict[int, str], grid: Grid, settings: RadarSettings) -> Scene:
     """Two polarisations are averaged in decibels, which parts water from land better than either."""
+    if settings.threshold is not None and len(bands) > 1:
+        raise InputError(
+            f"{file.name}: a stated threshold suits one polarisation. Choose its `band`, such as VH."
+        )
     rasters = [read_onto(file, band, grid, categorical=False) for band in bands]
     samples = [_sample(raster) for raster in rasters]
     if not all(map(len, samples)):
-        raise no_overlap(file, grid)
+        raise InputError(
+            f"{file.name}: it holds nothing but zeros and nodata over the ground to be mapped. Check its "
+            "band "
+            "and its extent."
+        )
     scale = settings.scale or _scale_of(file, samples[0])
-    if scale != "stretched":
-        _require_calibrated(file.name, samples[0], scale)
+    for sample in samples if scale != "stretched" else ():
+        _require_calibrated(file.name, sample, scale)
 
     def filtered(window: Window) -> FloatArray:
         parts = [raster.read(window.grown(settings.window // 2)) for raster in rasters]
         if scale == "stretched":
-            return sum(window_mean(part, settings.window) for part in parts) / np.float32(len(parts))
+            return np.mean([window_mean(part, settings.window) for part in parts], axis=0)
         powers = [lee_filter(_power(part, scale), settings.window, settings.looks) for part in parts]
-        decibels = sum(map(_decibels, powers)) / np.float32(len(parts))
+        decibels = np.mean([_decibels(power) for power in powers], axis=0)
         return np.where(decibels < FLOOR_DB, np.float32("nan"), decibels)
 
     values = build_raster(grid, "float32", filtered)

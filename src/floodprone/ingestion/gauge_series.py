@@ -68,17 +68,19 @@ def own_series(
     gauges = _first_rows(places)
     # An id that differs in every row numbers the rows. Any other may part two gauges at one place.
     for column in ids:
-        names = np.unique([plain_name(text) for text in texts(table, column)], return_inverse=True)[1]
+        spelt, which = np.unique(texts(table, column), return_inverse=True)
+        names = np.unique([plain_name(text) for text in spelt], return_inverse=True)[1][which]
         if layer.id or names.max() < len(table) / 2:
             gauges = _first_rows(np.column_stack([gauges, names]))
-    repeats = len(np.unique(gauges)) <= len(table) / 2
-    if timed and (layer.time or repeats) and len(np.unique(times := row_times(table, timed))) > 1:
+    dated, times = header_times(table)
+    if dated and not layer.value:
+        _require_statistic(layer, table)
+        return _series(table, dated, gauges[:, None], times)
+    repeats = layer.time or len(np.unique(gauges)) <= (~table.astype(str).duplicated()).sum() / 2
+    if repeats and (timed or layer.statistic) and len(np.unique(times := row_times(table, timed))) > 1:
         _require_statistic(layer, table)
         column = value_column(table, layer.value, name, [*positions, *timed, *ids])
         return _series(table, [column], gauges[:, None], times[:, None])
-    if not layer.value and (dated := header_times(table)):
-        _require_statistic(layer, table)
-        return _series(table, list(dated), gauges[:, None], np.array(list(dated.values())))
     return None
 
 
@@ -101,7 +103,7 @@ def separate_series(layer: LayerSource, source: SeriesSource, gauges: "DataFrame
     shared = {key: getattr(layer, key) for key in ("nodata", "date_order") if getattr(source, key) is None}
     table = read_table(source.model_copy(update=shared), file)
     _require_statistic(layer, table)
-    timed, dated = time_columns(table, source.time or layer.time), header_times(table)
+    timed, (dated, times) = time_columns(table, source.time or layer.time), header_times(table)
     others = [column for column in table.columns if column not in timed and column not in dated]
     ids = [find_column(table, source.id)] if source.id else [c for c in others if _may_name(table, c)]
     options: dict[str | None, list[str]] = {column: texts(table, column) for column in ids}
@@ -118,8 +120,8 @@ def separate_series(layer: LayerSource, source: SeriesSource, gauges: "DataFrame
         series = _series(table, columns, rows[rows >= 0], row_times(table, timed)[:, None])
         unplaced = [column for column in table.columns if column not in columns and column not in timed]
     else:
-        if dated and not timed:
-            series = _series(table, list(dated), rows[:, None], np.array(list(dated.values())))
+        if dated and not source.value:
+            series = _series(table, dated, rows[:, None], times)
         else:
             column = value_column(table, source.value or layer.value, "rainfall", [id_column, *timed])
             series = _series(table, [column], rows[:, None], row_times(table, timed)[:, None])

@@ -27,6 +27,7 @@ _VOIDS = (-999.0, -999.9, -99.9, -9999.9)
 def gauge_layer(name: str, layer: LayerSource, features: Features, inputs: Inputs, grid: Grid) -> Layer:
     source, table = inputs[layer.path].name, features.table
     places = shapely.get_coordinates(shapely.centroid(features.geometries))
+    series: Series | None
     if layer.series:
         series = separate_series(layer, layer.series, table, inputs[layer.series.path])
     else:
@@ -47,6 +48,10 @@ def _stated(
     name: str, layer: LayerSource, features: Features, source: str
 ) -> tuple[Factor, FloatArray, list[Note]]:
     table = features.table
+    if layer.start or layer.end:
+        raise InputError(
+            f"{source}: it has one value a gauge, so `start` and `end` choose nothing. Remove them."
+        )
     column = value_column(table, layer.value, name, features.position_columns)
     values = numbers(table, column)
     rain = is_rainfall(name) or is_rainfall(column) or layer.statistic

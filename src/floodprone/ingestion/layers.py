@@ -75,15 +75,14 @@ def named_measures(name: str, layer: LayerSource) -> list[Measure] | None:
 
 
 def measured_factor(name: str, layer: LayerSource, measure: Measure, lines: bool) -> Factor:
-    """`rivers` gives river_distance and river_density."""
+    """`rivers` gives river_distance and river_density, which take the place of the DEM's own."""
     thing = re.sub(r"_(distance|density)$|(?<=[^isu])s$", "", name)
-    factor = Factor(f"{thing}_{measure}", group=thing, trend=layer.trend or 0)
+    factor = Factor(f"{thing}_{measure}", group="distance to rivers" if thing == "river" else thing)
     if measure == "distance":
-        trend = -1 if thing == "river" and layer.trend is None else factor.trend
-        return replace(factor, unit="m", trend=trend, description=f"Distance to the nearest of {name}")
+        return replace(factor, unit="m", description=f"Distance to the nearest {thing}")
     reach = f"within {layer.radius_m:g} m"
-    unit = "km/km²" if lines else "1/km²"
-    return replace(factor, unit=unit, statistic=reach, description=f"Density of {name} {reach}")
+    unit, amount = ("km/km²", "Length") if lines else ("1/km²", "Density")
+    return replace(factor, unit=unit, statistic=reach, description=f"{amount} of {thing} {reach}")
 
 
 def may_be_classes(name: str, layer: LayerSource) -> bool:

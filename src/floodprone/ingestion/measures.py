@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 
 from floodprone.arrays import Array, FloatArray
+from floodprone.errors import InputError
 from floodprone.geo.grid import Grid, Window
 from floodprone.geo.raster import Raster
 from floodprone.geo.rasterising import Shapes, simple_parts
@@ -19,6 +20,7 @@ from floodprone.recipe.layers import LayerSource, Measure
 
 # A count of one, as the length in metres that makes a density in km/km² read as a number per km².
 _ONE_KM = 1000.0
+MOST_REACH_CELLS = 5000
 
 
 def measured_layer(name: str, layer: LayerSource, geometries: Array, grid: Grid, source: str) -> Layer:
@@ -28,7 +30,7 @@ def measured_layer(name: str, layer: LayerSource, geometries: Array, grid: Grid,
     points, lines, polygons = (parts[dimensions == dimension] for dimension in range(3))
     measures: list[Measure] = ["distance"] if len(polygons) and not len(lines) else ["distance", "density"]
     measures = named_measures(name, layer) or measures
-    reach = reach_cells(grid, layer.radius_m)
+    reach = reach_cells(grid, layer.radius_m) * ("density" in measures)
     window = grid.whole.grown(max(reach, _reach_of_nearest(parts, grid) * ("distance" in measures)))
     pieces = cut_lines(lines, grid, window)
     notes = []
@@ -36,9 +38,8 @@ def measured_layer(name: str, layer: LayerSource, geometries: Array, grid: Grid,
         text = f"Density is of its lines alone, without its {len(parts) - len(lines):,} points and polygons."
         notes.append(Note(source, "assumed", text))
     if not len(lines):
-        counted = place_points(shapely.point_on_surface(geometries), grid, window)
+        counted = place_points(shapely.point_on_surface(parts), grid, window)
         pieces = replace(counted, amounts=counted.amounts * _ONE_KM)
-    # The centre of a polygon is no nearer than its outline, so `pieces` can always join the marks.
     marks = [pieces, place_points(points, grid, window), cut_lines(shapely.get_rings(polygons), grid, window)]
     inside = Shapes(polygons, grid) if len(polygons) else None
     found = measure_marks(name, layer, grid, measures, Pieces.joined(marks), pieces, inside, bool(len(lines)))
@@ -56,6 +57,11 @@ def measure_marks(
     lines: bool = True,
 ) -> Layer:
     """Distances run to the cells of `marks` and `inside`, and those are what is burnt."""
+    if "density" in measures and (reach := reach_cells(grid, layer.radius_m)) > MOST_REACH_CELLS:
+        raise InputError(
+            f"layer '{name}': a density within {layer.radius_m:g} m would reach {reach:,} cells, and the "
+            f"limit is {MOST_REACH_CELLS:,}. Lower `radius_m`, or ask only for `measures: [distance]`."
+        )
     order = np.argsort(marks.rows, kind="stable")
     sources = Sources(marks.rows[order], marks.columns[order])
 
@@ -78,6 +84,7 @@ def measure_marks(
         for measure in measures
     ]
     factors = [measured_factor(name, layer, measure, lines) for measure in measures]
+    factors[0] = replace(factors[0], trend=layer.trend or 0)
     return Layer(factors, rasters, build_raster(grid, "uint8", burnt) if layer.burn else None, [])
 
 

@@ -1,5 +1,6 @@
 """A raster file as factors: a band, a stack of named bands, an index, a rainfall series or a river mask."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 
@@ -40,7 +41,11 @@ def raster_layer(name: str, layer: LayerSource, inputs: Inputs, grid: Grid) -> L
         several = file.count > 1 and (layer.band is None or str(layer.band).lower() == variable)
         if layer.index or layer.bands or (several and index_of(name, layer)):
             return index_layer(name, layer, inputs, grid)
-        if layer.interpolate or (several and (layer.statistic or layer.period or layer.step)):
+        if (layer.start or layer.end) and not several:
+            raise InputError(
+                f"{given.name}: one band is no series, so `start` and `end` choose nothing. Remove them."
+            )
+        if layer.interpolate or (several and (layer.statistic or layer.period)):
             from floodprone.ingestion.gridded_rainfall import gridded_layer
 
             return gridded_layer(name, layer, file, grid, several)
@@ -59,7 +64,7 @@ def raster_layer(name: str, layer: LayerSource, inputs: Inputs, grid: Grid) -> L
 
 
 def _named_bands(file: RasterFile) -> dict[str, int]:
-    """Each band by its name, in the order of the names. Empty unless all have one."""
+    """Each band by its name, in the order of the names. Empty if any is only numbered."""
     from floodprone.ingestion.gridded_rainfall import band_times
 
     if band_times(file) is not None or file.count > MOST_NAMED_BANDS:
@@ -68,7 +73,7 @@ def _named_bands(file: RasterFile) -> dict[str, int]:
             "rainfall with `statistic: total`, `annual` or `max`."
         )
     names = [name.strip() for name in file.band_names]
-    if not all(names):
+    if any(re.fullmatch(r"(?i)((band|layer|lyr)[ _.]?\d+)?", name) for name in names):
         return {}
     for name, count in Counter(map(str.casefold, names)).items():
         if count > 1:

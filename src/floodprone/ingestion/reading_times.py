@@ -14,12 +14,12 @@ from floodprone.geo.numbers import numbers
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_DATE = r"((obs\w*|reading|mess) )?(date|dates|datum|fecha|data|ngay|date ?time|time ?stamp)( .*)?"
+_DATE = r"((obs\w*|reading|mess) )?(date|dates|datum|fecha|ngay|date ?time|time ?stamp)( .*)?|data"
 _CLOCK = r"(time|hour|hr|hora|heure|zeit|uhrzeit|gio)( .*)?"
 _PARTS = ("year|yr|yyyy|ano|anio|annee|jahr|nam", "month|mon|mo|mes|mois|monat|thang", "day|dd|dia|jour|tag")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # Twelve columns of monthly normals belong to no year, so they are given a common one.
-_ANY_YEAR = 2001
+_ANY_YEAR = "2001"
 
 
 def time_columns(table: "DataFrame", stated: str | None) -> list[str]:
@@ -77,20 +77,23 @@ def _times_of_day(table: "DataFrame", column: str) -> Array:
     return np.array([seconds[cell] for cell in cells]).astype("timedelta64[s]")
 
 
-def header_times(table: "DataFrame") -> dict[str, np.datetime64]:
-    """The columns that are named for a year, a date or one of twelve months; empty unless several are."""
+def header_times(table: "DataFrame") -> tuple[list[str], Array]:
+    """The columns that are named for twelve months, or for years or dates, if there are several.
+
+    Their times broadcast over the table's rows, which may each have a year.
+    """
     import pandas as pd
 
-    months = [columns_like(table, rf"{month}[a-z]{{0,6}}( mm)?")[:1] for month in _MONTHS]
-    if all(months) and not columns_like(table, _PARTS[0]):
-        return {found[0]: np.datetime64(f"{_ANY_YEAR}-{n:02}", "s") for n, found in enumerate(months, 1)}
-    # Five digits would be a spreadsheet's day, and six a month, but as headers they are gauges' numbers.
-    named = [
-        c for c in table.columns if re.fullmatch(r"(19|20)\d\d(\d{4})?|\d+[-/.].*|[A-Za-z]+[- ]\d{4}", c)
+    months = [
+        column for month in _MONTHS for column in columns_like(table, rf"{month}[a-z]{{0,6}}( mm)?")[:1]
     ]
-    named = [column for column in named if parse_date(column)]
-    if len(named) < 2:
-        return {}
+    if len(months) == len(_MONTHS):
+        years = columns_like(table, _PARTS[0])
+        starts = dates(table, years[0]) if years else np.array([_ANY_YEAR], "datetime64[s]")
+        return months, (starts.astype("datetime64[M]")[:, None] + np.arange(12)).astype("datetime64[s]")
+    # Five digits would be a spreadsheet's day, and six a month, but as headers they are gauges' numbers.
+    spelling = r"(19|20)\d\d(\d{4})?|\d+[-/.].*|[A-Za-z]+[- ]\d{4}"
+    named = [column for column in table.columns if re.fullmatch(spelling, column) and parse_date(column)]
     headers = pd.DataFrame({"header": named}, index=[1] * len(named), dtype=object)
     headers.attrs = table.attrs
-    return dict(zip(named, dates(headers, "header"), strict=True))
+    return named if len(named) > 1 else [], dates(headers, "header")

@@ -11,6 +11,7 @@ from floodprone.artefacts import Inputs
 from floodprone.errors import InputError
 from floodprone.factor import Factor
 from floodprone.geo.columns import find_column, listed, plain, texts
+from floodprone.geo.crs import crs_name, extent_text
 from floodprone.geo.grid import Grid
 from floodprone.geo.numbers import is_numeric, numbers
 from floodprone.geo.rasterising import rasterise
@@ -44,9 +45,8 @@ def vector_layer(name: str, layer: LayerSource, inputs: Inputs, grid: Grid) -> L
         )
     features = read_features(layer, file, grid, overlap=False)
     dimensions = shapely.get_dimensions(features.geometries)
-    of_values = (
-        layer.value or layer.kind or layer.interpolate or layer.series or layer.statistic or layer.time
-    )
+    classes = layer.kind == "categorical"
+    of_values = layer.value or classes or layer.interpolate or layer.series or layer.statistic or layer.period
     of_shapes = named_measures(name, layer) or dimensions.max() == 1 or _NEARBY.search(plain(name))
     if layer.measures or layer.burn or (not of_values and (of_shapes or not _candidates(features))):
         _require_near(file.name, features, grid)
@@ -54,7 +54,7 @@ def vector_layer(name: str, layer: LayerSource, inputs: Inputs, grid: Grid) -> L
     elif dimensions.max() == 2 and not (layer.interpolate or layer.series):
         _require_near(file.name, features, grid)
         found = _polygon_layer(name, layer, features, grid, file.name)
-    elif dimensions.max() == 1 or layer.kind == "categorical":
+    elif dimensions.max() == 1 or classes:
         raise InputError(
             f"{file.name}: classes need polygons, and values need polygons or gauges, but it holds only "
             "lines or points. Ask for `measures: [distance, density]`, or give another file."
@@ -78,8 +78,6 @@ def _candidates(features: Features) -> list[str]:
 
 def _require_near(source: str, features: Features, grid: Grid) -> None:
     """A road may pass just outside a small DEM; a layer further off than the DEM is wide is a mistake."""
-    from floodprone.geo.crs import crs_name, extent_text
-
     near = shapely.box(*grid.part(grid.whole.grown(max(grid.shape))).bounds)
     if not shapely.intersects(near, features.geometries).any():
         span = extent_text(tuple(shapely.total_bounds(features.geometries)))

@@ -4,13 +4,13 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from floodprone.recipe.inputs import Source
+from floodprone.recipe.inputs import Source, Text
 
 
 class AssetSource(Source):
     """Features to count or measure, a `value` of theirs to add up, or a raster of amounts."""
 
-    value: str | None = None
+    value: Text | None = None
     measure: Literal["count", "length", "area"] | None = None
 
     @model_validator(mode="after")
@@ -23,4 +23,4 @@ class AssetSource(Source):
 class ZoneSource(Source):
     """Polygons, such as districts. `name` is the column that names them."""
 
-    name: str | None = None
+    name: Text | None = None

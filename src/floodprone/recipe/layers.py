@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
-from floodprone.recipe.inputs import Source
+from floodprone.recipe.inputs import Source, Text
 from floodprone.recipe.periods import PeriodText
 
 Colour = Literal["green", "red", "nir", "swir"]
@@ -25,32 +25,38 @@ def _file_or_band(value: Any) -> Any:
     return {"path": value} if isinstance(value, str) and re.search(r"[./:\\]", value) else value
 
 
-def _iso(value: Any) -> Any:
-    if isinstance(value, str):
-        value = date.fromisoformat(value)
-    return value.isoformat()[:10] if isinstance(value, date) else value
+def _distinct(value: Any) -> Any:
+    return list(dict.fromkeys(map(str, value))) if isinstance(value, list | tuple) else [value]
+
+
+def _iso(value: Any) -> str:
+    try:
+        return date.fromisoformat(str(value)[:10]).isoformat()
+    except ValueError:
+        raise ValueError(f"'{value}' is not a date such as 2020-01-31.") from None
 
 
 Band = Annotated[int | str | Source, BeforeValidator(_file_or_band)]
+Measures = Annotated[list[Measure], BeforeValidator(_distinct), Field(min_length=1)]
 Day = Annotated[str, BeforeValidator(_iso)]
 
 
 class SeriesSource(Source):
     """Rainfall through time: a column for each gauge, or a row for each gauge and time."""
 
-    time: str | None = None
-    id: str | None = None
-    value: str | None = None
+    time: Text | None = None
+    id: Text | None = None
+    value: Text | None = None
 
 
 class LayerSource(Source):
     """docs/layers.md describes every key."""
 
     kind: Literal["continuous", "categorical"] | None = None
-    value: str | None = None
+    value: Text | None = None
     trend: Literal[-1, 0, 1] | None = None
 
-    measures: list[Measure] | None = Field(None, min_length=1)
+    measures: Measures | None = None
     radius_m: float = Field(1000.0, gt=0, le=50_000)
     burn: bool = False
 
@@ -60,8 +66,8 @@ class LayerSource(Source):
     interpolate: Literal["idw", "kriging"] | None = None
     power: float = Field(2.0, gt=0, le=10)
     series: SeriesSource | None = None
-    id: str | None = None
-    time: str | None = None
+    id: Text | None = None
+    time: Text | None = None
     statistic: Literal["total", "annual", "max"] | None = None
     period: PeriodText | None = None
     step: PeriodText | None = None
@@ -105,6 +111,16 @@ class LayerSource(Source):
             raise ValueError("every band names its own file, so `path` would go unread. Remove it.")
         if self.statistic == "max" and not self.period:
             raise ValueError("`statistic: max` needs the length of the total, such as `period: 3d`.")
+        if self.value and (self.measures or self.burn):
+            raise ValueError(
+                "`measures` and `burn` use only shapes, so `value` would go unread. Make two layers."
+            )
+        if (self.time or self.step or self.first or self.start or self.end) and not (
+            self.statistic or self.period
+        ):
+            raise ValueError(
+                "a series needs a `statistic`: total, annual, or max with a `period` such as 3d."
+            )
         if self.start and self.end and self.start > self.end:
             raise ValueError(f"`start` ({self.start}) is after `end` ({self.end}).")
         return self
