@@ -2,7 +2,7 @@
 
 image:
   # Build deploy/Dockerfile and push it to a registry of your own.
-  repository: ""
+  repository: localhost/floodprone
   tag: ""  # The chart's appVersion, if empty.
   pullPolicy: IfNotPresent
   pullSecrets: []
@@ -22,14 +22,13 @@ store:
   region: us-east-1
   credentialsSecret: ""  # With the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
 
-# One unreplicated broker and one single-drive store, in place of the two sections above.
+# One unreplicated broker if kafka.bootstrap is empty, and one single-drive store if store.endpoint is.
 trial:
+  enabled: true  # If false, a missing address is an error.
   kafka:
-    enabled: false
     image: apache/kafka:4.3.1
     storage: 5Gi
   store:
-    enabled: false
     image: pgsty/silo:RELEASE.2026-09-03T13-18-01Z
     storage: 50Gi
   storageClass: ""
@@ -96,7 +95,6 @@ workers:
     short: {}
   training:
     short: {}
-    long: {drainSeconds: 3600, minReplicas: 0}
   tuning:
     short: {}
     long: {drainSeconds: 3600, minReplicas: 0}

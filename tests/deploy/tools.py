@@ -6,6 +6,8 @@ import urllib.parse
 import urllib.request
 from pathlib import Path
 
+import yaml
+
 from deploy.programs import Missing, find
 from deploy.servers import Server, answers, free_port
 from tests.conftest import unavailable
@@ -53,3 +55,11 @@ class Prometheus(Server):
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with opener.open(f"{self.url}/api/v1/query?{urllib.parse.urlencode({'query': expression})}") as reply:
             return json.load(reply)["data"]["result"]
+
+
+def rendered(*flags):
+    """The objects of a release named `maps`, by kind."""
+    objects = {}
+    for found in filter(None, yaml.safe_load_all(output("helm", "template", "maps", CHART, *flags))):
+        objects.setdefault(found["kind"], []).append(found)
+    return objects

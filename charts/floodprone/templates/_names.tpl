@@ -15,28 +15,21 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end -}}
 
 {{- define "floodprone.bootstrap" -}}
-{{- if .Values.trial.kafka.enabled -}}
-{{- if .Values.kafka.bootstrap }}{{ fail "Set either kafka.bootstrap or trial.kafka.enabled, not both." }}{{ end -}}
-{{ include "floodprone.name" . }}-kafka.{{ .Release.Namespace }}.svc:9092
-{{- else -}}
-{{ required "Set kafka.bootstrap, or trial.kafka.enabled=true." .Values.kafka.bootstrap }}
-{{- end -}}
+{{- if not (or .Values.kafka.bootstrap .Values.trial.enabled) }}{{ fail "Set kafka.bootstrap, or trial.enabled=true." }}{{ end -}}
+{{- if and (not .Values.kafka.bootstrap) (ne .Values.kafka.protocol "PLAINTEXT") }}{{ fail "Set kafka.bootstrap: the trial broker speaks only PLAINTEXT." }}{{ end -}}
+{{ .Values.kafka.bootstrap | default (printf "%s-kafka.%s.svc:9092" (include "floodprone.name" .) .Release.Namespace) }}
 {{- end -}}
 
 {{- define "floodprone.endpoint" -}}
-{{- if .Values.trial.store.enabled -}}
-{{- if .Values.store.endpoint }}{{ fail "Set either store.endpoint or trial.store.enabled, not both." }}{{ end -}}
-http://{{ include "floodprone.name" . }}-store:9000
-{{- else -}}
-{{ required "Set store.endpoint, or trial.store.enabled=true." .Values.store.endpoint }}
-{{- end -}}
+{{- if not (or .Values.store.endpoint .Values.trial.enabled) }}{{ fail "Set store.endpoint, or trial.enabled=true." }}{{ end -}}
+{{ .Values.store.endpoint | default (printf "http://%s-store:9000" (include "floodprone.name" .)) }}
 {{- end -}}
 
 {{- define "floodprone.storeSecret" -}}
-{{- if .Values.trial.store.enabled -}}
-{{ .Values.store.credentialsSecret | default (printf "%s-store" (include "floodprone.name" .)) }}
-{{- else -}}
+{{- if .Values.store.endpoint -}}
 {{ required "Set store.credentialsSecret to a secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY." .Values.store.credentialsSecret }}
+{{- else -}}
+{{ .Values.store.credentialsSecret | default (printf "%s-store" (include "floodprone.name" .)) }}
 {{- end -}}
 {{- end -}}
 

@@ -1,5 +1,5 @@
 {{- $values := .Values }}
-{{- $image := printf "%s:%s" (required "Set image.repository to where you pushed the image of deploy/Dockerfile." $values.image.repository) ($values.image.tag | default .Chart.AppVersion) }}
+{{- $image := printf "%s:%s" $values.image.repository ($values.image.tag | default .Chart.AppVersion) }}
 {{- $shared := dict
   "FLOODPRONE_LISTEN" "0.0.0.0:50051"
   "FLOODPRONE_METRICS_LISTEN" "0.0.0.0:9090"

@@ -28,7 +28,7 @@ spec:
     {{- range .Values.networkPolicy.extraEgress }}
     - {{ toJson . }}
     {{- end }}
-{{- if or .Values.trial.kafka.enabled .Values.trial.store.enabled }}
+{{- if not (and .Values.kafka.bootstrap .Values.store.endpoint) }}
 ---
 # The trial broker asks for no password, so this is all that guards it.
 apiVersion: networking.k8s.io/v1

@@ -16,7 +16,7 @@ data:
 {{- end }}
 {{- end }}
 
-{{- if and .Values.trial.store.enabled (not .Values.store.credentialsSecret) }}
+{{- if not (or .Values.store.endpoint .Values.store.credentialsSecret) }}
 {{- $name := include "floodprone.storeSecret" . }}
 {{- $kept := (lookup "v1" "Secret" .Release.Namespace $name).data }}
 ---

@@ -37,7 +37,7 @@ readinessProbe:
 
 {{- range $component, $port := dict "kafka" 9092 "store" 9000 }}
 {{- $trial := get $.Values.trial $component }}
-{{- if $trial.enabled }}
+{{- if not (ternary $.Values.kafka.bootstrap $.Values.store.endpoint (eq $component "kafka")) }}
 {{- $name := printf "%s-%s" (include "floodprone.name" $) $component }}
 ---
 apiVersion: v1
