@@ -50,9 +50,10 @@ def peak_mb(reader, path):
 
 
 def warp(values, source, target, how):
+    """GDAL is told of no nodata in the source, which gives it its fastest loops."""
     out = np.empty(target.shape, np.float32)
     return reproject(
-        values, out, src_transform=source.transform, src_crs=source.crs, src_nodata=np.nan,
+        values, out, src_transform=source.transform, src_crs=source.crs,
         dst_transform=target.transform, dst_crs=target.crs, dst_nodata=np.nan,
         resampling=how, num_threads=core_count(), warp_mem_limit=512,
     )[0]  # fmt: skip
@@ -61,15 +62,17 @@ def warp(values, source, target, how):
 def aligning(heights, source, repeats):
     metric = regridded("dem", source, GridSettings(crs="EPSG:2180"))
     coarse = regridded("dem", source, GridSettings(crs="EPSG:2180", cell_size=250))
+    fine = regridded("dem", source, GridSettings(crs="EPSG:2180", cell_size=50))
     classes = np.nan_to_num(heights // 10 % 12)
     cases = {
         "heights, reprojected": (heights, metric, Resampling.bilinear),
         "heights, onto larger cells": (heights, coarse, Resampling.bilinear),
+        "classes, onto smaller cells": (classes, fine, Resampling.nearest),
         "classes, reprojected": (classes, metric, Resampling.mode),
         "classes, onto larger cells": (classes, coarse, Resampling.mode),
     }
     for name, (values, target, how) in cases.items():
-        raster, categorical = Raster.from_array(source, values), how is Resampling.mode
+        raster, categorical = Raster.from_array(source, values), values is classes
         align(raster, replace(target, height=8, width=8), categorical)
         ours = timed(lambda r=raster, t=target, c=categorical: align(r, t, c), repeats)
         theirs = timed(lambda v=values, t=target, h=how: warp(v, source, t, h), repeats)

@@ -96,7 +96,9 @@ def test_semicolons_and_decimal_commas_in_any_usual_encoding(tmp_path, encoding,
     assert_clean(table_of(write_text(tmp_path / "a.csv", as_csv([HEADER, *WITH_COMMAS], ";", end), encoding)))
 
 
-@pytest.mark.parametrize("word", ["é", "°", "Huế", "江西省", "Ørsted ½", "Łódź", "Уфа", "53°57′N", "€"])
+@pytest.mark.parametrize(
+    "word", ["é", "°", "Huế", "江西省", "Ørsted ½", "Łódź", "Уфа", "53°57\N{PRIME}N", "€"]
+)
 @pytest.mark.parametrize("padding", ["", " "])
 def test_utf8_is_never_taken_for_another_encoding(tmp_path, word, padding):
     path = write_text(tmp_path / "a.csv", f"n,v{padding}\n1,{word}\n2,{word}\n")
@@ -222,7 +224,7 @@ def test_day_and_month_are_never_guessed(tmp_path):
     cells = ["01/02/2024", "03/04/2024"]
     with pytest.raises(InputError, match=r"row 2.*ambiguous.*date_order"):
         dates(column_of(tmp_path, cells), "v")
-    with pytest.raises(InputError, match="row 3.*is not day first"):
+    with pytest.raises(InputError, match=r"row 3.*is not day first"):
         dates(column_of(tmp_path, ["26/12/2015", "12/27/2015"]), "v")
     for order, first in (("day-first", "2024-02-01"), ("month-first", "2024-01-02")):
         assert dates(column_of(tmp_path, cells, date_order=order), "v")[0] == np.datetime64(first)

@@ -240,6 +240,23 @@ def test_geojson_as_people_write_it(tmp_path):
         )
 
 
+def test_geojson_in_the_dems_own_metres_needs_no_crs(tmp_path):
+    found = features_of(write_text(tmp_path / "a.geojson", shapely.to_geojson(OUTLINES[0])), GRID)
+
+    assert_same(found, OUTLINES[:1])
+    assert "states no CRS" in said(found, "assumed")
+
+
+@pytest.mark.parametrize("day", [b"00000000", b"        "])
+def test_an_empty_date_or_no_attributes_loses_no_outline(tmp_path, day):
+    path = write_vector(tmp_path / "a.shp", OUTLINES, day=np.array(["2015-12-26"] * 2, "datetime64[D]"))
+    (dbf := tmp_path / "a.dbf").write_bytes(dbf.read_bytes().replace(b"20151226", day, 1))
+
+    assert_same(features_of(path, GRID), OUTLINES)
+    dbf.unlink()
+    assert_same(features_of(path, GRID), OUTLINES)
+
+
 def test_kml_folders_are_layers(tmp_path):
     marks = [
         f"<Placemark><Point><coordinates>\n {x}, {y},0 </coordinates></Point></Placemark>"

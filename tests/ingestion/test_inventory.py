@@ -216,7 +216,23 @@ def test_doubtful_labels_are_refused(tmp_path, elevation, columns, cause):
 
     with pytest.raises(InputError, match=rf"^a\.csv: .*{cause}"):
         inventory_of(elevation, path)
-    assert inventory_of(elevation, {"path": path, "label": "none"}).flooded == 48
+    assert inventory_of(elevation, {"path": path, "every": "flooded"}).flooded == 48
+
+
+def test_dry_places_may_come_in_a_file_of_their_own(tmp_path, elevation):
+    floods = points(tmp_path / "flood.csv", year=[2000, 2015] * 12)
+    dry = points(tmp_path / "NonFlood_points.csv", CELLS + 1)
+
+    inventory = inventory_of(elevation, floods, {"path": dry, "every": "dry"})
+
+    assert_labels(inventory, labels(Label.UNOBSERVED, (CELLS, Label.FLOODED), (CELLS + 1, Label.DRY)))
+    assert [np.bincount(event.labels.read().ravel())[:2].tolist() for event in inventory.events] == [
+        [24, 12]
+    ] * 2
+    with pytest.raises(InputError, match="every: dry"):
+        inventory_of(elevation, floods, dry)
+    with pytest.raises(InputError, match="too few floods"):
+        inventory_of(elevation, {"path": dry, "every": "dry"})
 
 
 def test_other_columns_label_nothing(tmp_path, elevation):

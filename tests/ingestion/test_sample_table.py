@@ -92,6 +92,13 @@ def test_order_separator_and_title_change_nothing(tmp_path):
         np.testing.assert_array_equal(getattr(units, name), getattr(clean, name))
 
 
+def test_a_unit_in_every_cell_is_the_factors(tmp_path):
+    units = samples_of(written(tmp_path, usual(slope=[f"{value} %" for value in FACTORS["slope"]]))).units
+
+    np.testing.assert_allclose(units.column("slope"), FACTORS["slope"], rtol=1e-6)
+    assert units.factors[2].unit == "%"
+
+
 def test_voids_are_missing_and_useless_rows_are_counted(tmp_path):
     columns = {name: [*cells, cells[5], cells[6]] for name, cells in usual().items()}
     columns["slope"][:3], columns["flood"][-1] = [-9999, "", "NA"], ""

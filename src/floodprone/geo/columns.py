@@ -85,12 +85,15 @@ def as_text(value: Any) -> str:
 
 
 def texts(table: "DataFrame", column: str) -> list[str]:
-    return [value.strip() if type(value) is str else as_text(value) for value in table[column].tolist()]
+    cells = table[column].tolist()
+    return list(map(str.strip if set(map(type, cells)) == {str} else as_text, cells))
 
 
 def filled_texts(table: "DataFrame", column: str) -> list[str]:
     """Like `texts`, with every word for 'missing' made empty."""
-    return ["" if cell.lower() in MISSING else cell for cell in texts(table, column)]
+    cells = texts(table, column)
+    missing = {cell for cell in set(cells) if cell and cell.lower() in MISSING}
+    return ["" if cell in missing else cell for cell in cells] if missing else cells
 
 
 def bad_cell(table: "DataFrame", column: str, position: int, cause: str) -> InputError:

@@ -37,7 +37,10 @@ _PAIRS = (
     (r"e", r"n", False),
 )
 _GEOMETRY = r"wk[tb]|(the )?geom(etry)?( wkt)?|wkt geom|shape|geo"
-_ONE_COLUMN = rf"({_LAT}|{_LON}|x|y) ?({_LAT}|{_LON}|x|y)( .*)?|(geo ?|gps )?(coord(inate)?s?|location|position|point)|gps"
+_ONE_COLUMN = (
+    rf"({_LAT}|{_LON}|x|y) ?({_LAT}|{_LON}|x|y)( .*)?"
+    r"|(geo ?|gps )?(coord(inate)?s?|location|position|point)|gps"
+)
 _SIXTIETHS = {r"m|min(ute)?s?": 60, r"s|sec(ond)?s?": 3600}
 
 
@@ -127,7 +130,8 @@ def _named_pair(table: "DataFrame", east: str, north: str, loose: bool) -> tuple
         pairs = [(x, y) for x, y in pairs if re.fullmatch(rest, _without(east, x))] or pairs
     if len(pairs) > 1:
         raise InputError(
-            f"{table_name(table)}: several columns could be its coordinates ({listed(map('/'.join, pairs))}). "
+            f"{table_name(table)}: several columns could be its coordinates "
+            f"({listed(map(/'.join, pairs))}). "
             f"Choose, as in {{path: FILE, x: {pairs[0][0]}, y: {pairs[0][1]}}}."
         )
     return (find_column(table, pairs[0][0]), find_column(table, pairs[0][1])) if pairs else None

@@ -18,11 +18,14 @@ _METRES_PER_DEGREE = 111_000
 
 @dataclass(frozen=True)
 class Claim:
-    """What a file says of its coordinates. `in_degrees` is what its column names or spelling imply."""
+    """What a file says of its coordinates. `in_degrees` is what its column names or spelling imply.
+
+    `informal` is true of a format that people save without a CRS, so that one may be tried for it.
+    """
 
     name: str
     crs: str | None
-    is_table: bool
+    informal: bool
     in_degrees: bool
 
 
@@ -61,7 +64,7 @@ def _swap(boxes: FloatArray) -> FloatArray:
 def _without_a_grid(claim: Claim, boxes: FloatArray) -> tuple[str | None, bool]:
     straight, swapped = crs.within_degrees(_span(boxes)), crs.within_degrees(_span(_swap(boxes)))
     # Whole numbers this small are more likely the rows and columns of some grid.
-    looks_like_degrees = claim.is_table and (straight or swapped) and bool((boxes % 1).any())
+    looks_like_degrees = claim.informal and (straight or swapped) and bool((boxes % 1).any())
     wkt = claim.crs or (crs.WGS84 if claim.in_degrees or looks_like_degrees else None)
     if crs.is_geographic(wkt) and not (straight or swapped):
         raise InputError(
@@ -75,13 +78,14 @@ def _candidates(claim: Claim, grid: Grid) -> list[str | None]:
     if crs.is_local(grid.crs):
         if claim.in_degrees or not crs.is_local(claim.crs):
             raise InputError(
-                f"{claim.name}: it is in {crs.crs_name(claim.crs or crs.WGS84)}, but the DEM has no CRS, so the "
-                "two cannot be laid over each other. State the DEM's, as in `dem: {path: FILE, crs: EPSG:27700}`."
+                f"{claim.name}: it is in {crs.crs_name(claim.crs or crs.WGS84)}, but the DEM has no CRS, so "
+                "the two cannot be laid over each other. State the DEM's, as in "
+                "`dem: {path: FILE, crs: EPSG:27700}`."
             )
         return [grid.crs]
     if not crs.is_local(claim.crs):
         return [claim.crs]
-    if not claim.is_table:
+    if not claim.informal:
         raise InputError(
             f"{claim.name}: its CRS is missing (a shapefile keeps it in its .prj file). "
             f"State it, as in {{path: {claim.name}, crs: EPSG:4326}}; the DEM is in {crs.crs_name(grid.crs)}."
@@ -124,10 +128,10 @@ def _on_a_grid(claim: Claim, boxes: FloatArray, grid: Grid, overlap: bool) -> tu
         "" if crs.same_crs(wkt, grid.crs) else f", which there is {crs.extent_text(_footprint(grid, wkt, 0))}"
     )
     raise InputError(
-        f"{claim.name}: all {len(boxes):,} features fall outside the DEM. They span {crs.extent_text(span)}, read "
-        f"as {crs.crs_name(wkt)}. The DEM spans {crs.extent_text(grid.bounds)} in {crs.crs_name(grid.crs)}{there}. "
-        "The likely causes are a wrong CRS (state it with `crs:`) and the axis order (name the columns with "
-        "`x:` and `y:`); or use a DEM that covers them."
+        f"{claim.name}: all {len(boxes):,} features fall outside the DEM. They span {crs.extent_text(span)}, "
+        f"read as {crs.crs_name(wkt)}. The DEM spans {crs.extent_text(grid.bounds)} in "
+        f"{crs.crs_name(grid.crs)}{there}. The likely causes are a wrong CRS (state it with `crs:`) and the "
+        "axis order (name the columns with `x:` and `y:`); or use a DEM that covers them."
     )
 
 

@@ -78,6 +78,12 @@ def _opened(file: Staged, address: str) -> Iterator[Any]:
         raise file.unreadable(error.__cause__ or error) from None
 
 
+def void_note(name: str, value: str, count: int) -> Note:
+    return Note(
+        name, "warning", f"{count:,} cells hold {value}, not declared as nodata; they are read as nodata."
+    )
+
+
 class RasterFile:
     """Bands count from 1. Cells read as NaN where they are nodata, masked, not finite or plainly void.
 
@@ -96,9 +102,9 @@ class RasterFile:
         self.count: int = dataset.count
         self.dtype: str = dataset.dtypes[0]
         self.band_names: list[str] = [text or "" for text in dataset.descriptions]
-        self.units: list[str] = [source.unit or text or "" for text in dataset.units]
         self.times: list[str] = netcdf.band_times(dataset) if self.format is formats.NETCDF else []
         self.tags: dict[str, str] = dataset.tags(1)
+        self.units = [str(source.unit or text or self.tags.get("units", "")) for text in dataset.units]
         self.nodata: float | None = dataset.nodata
         self.striped: bool = dataset.block_shapes[0][1] >= dataset.width
         self.scales, self.offsets = dataset.scales, dataset.offsets
@@ -290,12 +296,5 @@ class RasterFile:
             + f"; values are multiplied by {scale:g} and {offset:g} is added"
             * ((scale, offset) != (1, 0))
         )
-        voids = [
-            Note(
-                name,
-                "warning",
-                f"{count:,} cells hold {label}, not declared as nodata; they are read as nodata.",
-            )
-            for label, count in sorted(self.voids_met.items())
-        ]
+        voids = [void_note(name, label, count) for label, count in sorted(self.voids_met.items())]
         return [Note(name, "read", f"{text}."), *self.notes, *voids]

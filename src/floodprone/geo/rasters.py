@@ -84,7 +84,8 @@ def not_georeferenced(file: RasterFile) -> InputError:
     uneven = " Its coordinates may be unevenly spaced." * (file.format is formats.NETCDF)
     return InputError(
         f"{file.name}: it has no georeferencing, so its position and cell size are unknown.{uneven} "
-        "Export it as a GeoTIFF on a map grid, put its world file beside it, or copy it again if it is truncated."
+        "Export it as a GeoTIFF on a map grid, put its world file beside it, "
+        "or copy it again if it is truncated."
     )
 
 

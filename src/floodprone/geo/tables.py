@@ -65,8 +65,8 @@ def _require_even(name: str, text: Delimited, body: Rows, width: int) -> None:
     """In a CSV, one cell too many shifts every column after it. In a sheet it is only a remark."""
     if wide := next((number for number, cells in body.items() if len(cells) > width), None):
         raise InputError(
-            f"{name}: row {wide} has {len(body[wide])} cells, but the header names {width} columns. Put quotes "
-            "around any value that holds the separator, such as a decimal comma, or name every column."
+            f"{name}: row {wide} has {len(body[wide])} cells, but the header names {width} columns. Name "
+            "every column, and put quotes around any value that holds the separator, like a decimal comma."
         )
     if text.cut_short in body:
         raise InputError(

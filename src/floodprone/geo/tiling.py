@@ -32,7 +32,7 @@ class TileShelf:
                 return Stored(tile)
             self._folder = self._folder or TemporaryDirectory(prefix="floodprone-")
             path = Path(self._folder.name, str(self._bytes))
-        np.ascontiguousarray(tile).tofile(path)
+        path.write_bytes(np.ascontiguousarray(tile).data)
         return Stored.deferred(partial(self._load, path, tile.dtype, tile.shape))
 
     def _load(self, path: Path, dtype: np.dtype, shape: tuple[int, ...]) -> Array:

@@ -20,6 +20,7 @@ from floodprone.geo.formats import Staged
 from floodprone.geo.geometry_cells import from_geojson
 from floodprone.geo.tables import frame
 from floodprone.geo.text import read_text
+from floodprone.notes import Note
 from floodprone.recipe.inputs import Source
 
 if TYPE_CHECKING:
@@ -75,7 +76,12 @@ def _read_with_gdal(source: Source, file: Staged) -> VectorFile:
             layer = _choose_layer(file, [name for name, kind in pyogrio.list_layers(file.path) if kind])
         encoding = source.encoding if file.format is formats.SHAPEFILE else None
         meta, _, wkb, fields = pyogrio.raw.read(
-            file.path, layer, encoding=encoding, force_2d=True, max_features=limits.MAX_FEATURES + 1
+            file.path,
+            layer,
+            encoding=encoding,
+            force_2d=True,
+            datetime_as_string=True,
+            max_features=limits.MAX_FEATURES + 1,
         )
     except (errors.DataSourceError, errors.DataLayerError) as error:
         raise file.unreadable(error) from None
@@ -145,7 +151,9 @@ def _read_geojson(source: Source, file: Staged) -> VectorFile:
         geometries = [from_geojson(feature["geometry"]) for feature in features]
         records = [dict(feature.get("properties") or {}) for feature in features]
         declared = (document.get("crs") or {}).get("properties", {})
-        crs = str(declared.get("name") or declared.get("code") or ("" if declared else WGS84))
+        # The standard asks for degrees, but many programs write a map's own coordinates and name no CRS.
+        in_degrees = not declared and np.sum(np.abs(shapely.bounds(geometries)) > 360) <= len(geometries)
+        crs = str(declared.get("name") or declared.get("code") or (WGS84 if in_degrees else ""))
     except KeyError as error:
         raise InputError(
             f"{file.name}: it is JSON but not GeoJSON: it lacks {error}. Export it as GeoJSON."
@@ -178,12 +186,14 @@ def _read_kml(source: Source, file: Staged) -> VectorFile:
         geometries = [_kml_geometry(mark) for mark in marks]
     except (ElementTree.ParseError, ValueError, LookupError, shapely.errors.ShapelyError) as error:
         raise file.unreadable(error) from None
-    if root.find(".//{*}NetworkLink") is not None and not marks:
-        raise InputError(
-            f"{file.name}: it only links to other files, which are never fetched. Save their content."
-        )
     records = [{"folder": folder_of.get(mark, "")} | _kml_attributes(mark) for mark in marks]
-    return _from_records(source, file, geometries, records, WGS84)
+    content = _from_records(source, file, geometries, records, WGS84)
+    if root.find(".//{*}NetworkLink") is not None:
+        text = "It links to other files, which are never fetched. Save their content in it."
+        if not marks:
+            raise InputError(f"{file.name}: {text}")
+        content.table.attrs["notes"].append(Note(file.name, "warning", text))
+    return content
 
 
 def _text(element: ElementTree.Element, path: str) -> str:

@@ -12,7 +12,7 @@ from floodprone.errors import InputError
 from floodprone.geo.columns import listed
 from floodprone.geo.coordinates import find_positions, no_positions
 from floodprone.geo.crs import crs_name, parse_crs
-from floodprone.geo.formats import Staged, staged
+from floodprone.geo.formats import GEOJSON, Staged, staged
 from floodprone.geo.grid import Grid
 from floodprone.geo.locating import Claim, locate
 from floodprone.geo.tables import table_of
@@ -59,10 +59,15 @@ def features_of(
         geometries, table, declared, in_degrees = content.geometries, content.table, content.crs, False
         kinds = Counter(shapely.get_dimensions(geometries).tolist())
         counts = [
-            f"{kinds[n]:,} {kind}" for n, kind in enumerate(("points", "lines", "polygons")) if kinds[n]
+            f"{kinds[n]:,} {kind}{'s' * (kinds[n] > 1)}"
+            for n, kind in enumerate(("point", "line", "polygon"))
+            if kinds[n]
         ]
         layer = f", layer '{content.layer}'" if content.layer else ""
-        notes = [Note(name, "read", f"{file.format.title}{layer}: {', '.join(counts)}.")]
+        notes = [
+            Note(name, "read", f"{file.format.title}{layer}: {', '.join(counts)}."),
+            *table.attrs["notes"],
+        ]
     else:
         if (positions := find_positions(source, table)) is None:
             raise no_positions(table)
@@ -82,16 +87,16 @@ def features_of(
     if not len(geometries):
         raise InputError(f"{name}: it is empty, with no feature that has a position. Export it again.")
     text = source.crs or declared or file.projection()
-    claim = Claim(
-        name, parse_crs(text, name) if text else None, is_table=bool(columns), in_degrees=in_degrees
-    )
+    informal = bool(columns) or file.format is GEOJSON
+    claim = Claim(name, parse_crs(text, name) if text else None, informal, in_degrees)
     geometries, crs, said = locate(geometries, claim, grid, overlap)
     notes += said
     drop(f"beyond what {crs_name(crs)} can map", _unusable(geometries))
     broken = (shapely.get_dimensions(geometries) == 2) & ~shapely.is_valid(geometries)
     if broken.any():
         geometries[broken] = shapely.make_valid(geometries[broken], method="structure", keep_collapsed=False)
-        text = f"{broken.sum():,} self-crossing or invalid outlines were made valid: rows {listed(table.index[broken])}."
+        rows = listed(table.index[broken])
+        text = f"{broken.sum():,} self-crossing or invalid outlines were made valid: rows {rows}."
         notes.append(Note(name, "repaired", text))
         drop("with an outline of no area", shapely.is_empty(geometries))
     return Features(geometries, table, crs, dropped, notes, tuple(columns))

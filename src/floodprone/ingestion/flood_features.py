@@ -1,6 +1,8 @@
 """Floods as polygons and points."""
 
+import re
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,7 +11,7 @@ from floodprone.arrays import Array, BoolArray, IntArray
 from floodprone.artefacts import Input, Stored
 from floodprone.cores import spread
 from floodprone.errors import InputError
-from floodprone.geo.columns import listed
+from floodprone.geo.columns import listed, plain
 from floodprone.geo.grid import Window
 from floodprone.geo.raster import Raster
 from floodprone.geo.rasterising import Shapes, simple_parts
@@ -17,7 +19,7 @@ from floodprone.geo.tiling import TileShelf, build_raster, tile_at
 from floodprone.geo.vectors import Features, dropped_rows, read_features
 from floodprone.ingestion.events import read_events
 from floodprone.ingestion.labels import Event, Label
-from floodprone.ingestion.outcomes import NO_LABEL, binary_columns, label_column, read_outcomes
+from floodprone.ingestion.outcomes import binary_columns, label_column, read_outcomes
 from floodprone.notes import Note
 from floodprone.recipe.floods import FloodSource
 
@@ -53,8 +55,14 @@ class _Rows:
 
 
 def read_flood_features(
-    source: FloodSource, input: Input, mask: Raster, elevation: Raster, observed: Raster | None
+    source: FloodSource,
+    input: Input,
+    mask: Raster,
+    elevation: Raster,
+    observed: Raster | None,
+    dry_given: bool,
 ) -> Record:
+    """`dry_given` is true if another file lists the dry places, so that no background is needed."""
     import shapely
 
     features = read_features(source, input, mask.grid)
@@ -70,7 +78,7 @@ def read_flood_features(
     labels = _row_labels(source, features, rows, all_points=not dimensions.any())
     rows.drop("without a label", (labels == Label.UNOBSERVED) & (dimensions == 0))
     geometries = _tiny_as_points(geometries, mask, rows)
-    events, said = read_events(source.event, table)
+    events, said = (None, []) if source.every == "dry" else read_events(source.event, table)
     rows.notes += said
     of_row = events.of_row if events else np.zeros(len(table), np.int64)
     names = list(zip(events.names, events.dates, strict=True)) if events else [("", "")]
@@ -80,14 +88,16 @@ def read_flood_features(
     _account_for_places(geometries, labels, of_row, mask, elevation, rows)
 
     says_dry = bool((labels[rows.kept] == Label.DRY).any())
-    if not says_dry and not observed:
+    if not says_dry and not observed and not dry_given:
         text = (
             "It does not say where it stayed dry, so the rest of the map is background, which stands in for "
             "dry land. Give the surveyed area as `observed:`, if it is known."
         )
         rows.notes.append(Note(input.name, "assumed", text))
     shelf = TileShelf()
-    ground = _ground(mask, observed, Label.UNOBSERVED if says_dry or observed else Label.BACKGROUND, shelf)
+    ground = _ground(
+        mask, observed, Label.UNOBSERVED if says_dry or observed or dry_given else Label.BACKGROUND, shelf
+    )
     found = []
     for number, (name, date) in enumerate(names):
         # A dry place with no date was dry in every flood.
@@ -99,12 +109,19 @@ def read_flood_features(
 
 def _row_labels(source: FloodSource, features: Features, rows: _Rows, all_points: bool) -> IntArray:
     table, name = features.table, features.table.attrs["name"]
+    if source.every:
+        return np.full(len(table), Label[source.every.upper()], np.uint8)
     if column := label_column(source, table, features.position_columns):
         outcomes = read_outcomes(source, table, column, source.water)
         rows.notes += outcomes.notes
         return outcomes.labels
-    for column in [] if source.label else binary_columns(table, features.position_columns):
-        remedy = f"state `label: {column}` if it says which did, or `label: {NO_LABEL}` if they all did."
+    if re.search(r"\b(non?|not|un) ?flood", plain(source.layer or PurePosixPath(name).stem)):
+        raise InputError(
+            f"{name}: no column labels its rows, and its name suggests that they did not flood. "
+            "State `every: dry`, or `every: flooded` if they did."
+        )
+    for column in binary_columns(table, features.position_columns):
+        remedy = f"state `label: {column}` if it says which did, or `every: flooded` if they all did."
         # Ready samples come in equal halves, which a mere attribute seldom does.
         if all_points and len(table) >= 40 and table[column].value_counts(normalize=True).iloc[0] < 0.52:
             raise InputError(

@@ -19,10 +19,10 @@ from floodprone.recipe.floods import FloodSource
 
 def read_flood_raster(source: FloodSource, input: Input, grid: Grid) -> tuple[Raster, list[Note]]:
     """Float32 of `Label` on the grid, with NaN where the file has nodata or does not reach."""
-    if source.label or source.event:
+    if source.label or source.event or source.every:
         raise InputError(
-            f"{input.name}: a raster has no columns for `label:` or `event:` to name. Choose a `band:`, "
-            "and list one entry under `floods` for each flood."
+            f"{input.name}: a raster has no rows for `label:`, `event:` or `every:` to speak of. List its "
+            "codes under `flooded:` and `dry:`, and one entry under `floods` for each flood."
         )
     stated = {Label.DRY: source.dry, Label.FLOODED: source.flooded, Label.WATER: source.water}
     # What the recipe states comes last, and so overrules the usual meaning of 0 and 1.

@@ -11,7 +11,7 @@ from floodprone.errors import InputError
 from floodprone.geo import crs
 from floodprone.geo.grid import Window
 from floodprone.geo.raster import Raster
-from floodprone.geo.raster_file import RasterFile
+from floodprone.geo.raster_file import RasterFile, void_note
 from floodprone.geo.tiling import build_raster, count_cells, tile_at
 from floodprone.notes import Note
 
@@ -95,8 +95,7 @@ def vet_heights(name: str, elevation: Raster, marks_nodata: bool) -> tuple[Raste
 
             before, elevation = found, build_raster(source.grid, "float32", cleared)
             found = _summarise(elevation)
-            text = f"{before.land - found.land:,} cells hold {void:g}, not declared as nodata; they are read as nodata."
-            notes.append(Note(name, "warning", text))
+            notes.append(void_note(name, f"{void:g}", before.land - found.land))
     _require_terrain(name, elevation, found)
     text = f"{found.land:,} cells have heights, from {found.low:.5g} to {found.high:.5g} m."
     notes.append(Note(name, "read", text))
@@ -139,10 +138,10 @@ def _zeros_surround(elevation: Raster, found: _Summary) -> bool:
 
     def measure(window: Window) -> list[int]:
         around = elevation.read(window.grown(1))
-        middle = around[1:-1, 1:-1]
-        total = around[:-2, 1:-1] + around[2:, 1:-1] + around[1:-1, :-2] + around[1:-1, 2:]
-        zero, edge = middle == 0, np.isnan(total) & ~np.isnan(middle)
-        tests = edge, edge & zero, zero & (total == 0), middle == 1, middle == -1
+        middle, zero, void = around[1:-1, 1:-1], around == 0, np.isnan(around)
+        edge = (void[:-2, 1:-1] | void[2:, 1:-1] | void[1:-1, :-2] | void[1:-1, 2:]) & ~void[1:-1, 1:-1]
+        solid = zero[:-2, 1:-1] & zero[2:, 1:-1] & zero[1:-1, :-2] & zero[1:-1, 2:] & zero[1:-1, 1:-1]
+        tests = edge, edge & zero[1:-1, 1:-1], solid, middle == 1, middle == -1
         return [int(np.count_nonzero(test)) for test in tests]
 
     edge, zero_edge, solid, above, below = np.sum(spread(measure, elevation.grid.tiles()), axis=0)

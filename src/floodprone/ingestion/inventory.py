@@ -32,12 +32,14 @@ _RANK = np.zeros(256, np.uint8)
 _RANK[_RISING] = range(len(_RISING))
 
 
-def read_record(source: FloodSource, inputs: Inputs, mask: Raster, elevation: Raster) -> Record:
+def read_record(
+    source: FloodSource, inputs: Inputs, mask: Raster, elevation: Raster, dry_given: bool
+) -> Record:
     input = inputs[source.path]
     if kind_of(source, input) == "raster":
         return extent_record(source, inputs, mask, *read_flood_raster(source, input, mask.grid))
     observed, notes = _observed(source, inputs, mask)
-    record = read_flood_features(source, input, mask, elevation, observed)
+    record = read_flood_features(source, input, mask, elevation, observed, dry_given)
     return replace(record, notes=record.notes + notes)
 
 
@@ -58,8 +60,11 @@ def join_records(floods: list[FloodSource], files: list[str], records: list[Reco
     """`files` are the names by which messages call the sources."""
     name = files[0] + f" and {len(files) - 1} more" * (len(files) > 1)
     events = _named_events(floods, files, records)
+    dry_places = [r.events[0].labels for s, r in zip(floods, records, strict=True) if s.every == "dry"]
+    if dry_places:
+        events = [replace(event, labels=_merged([event.labels, *dry_places])) for event in events]
     require_at_most(name, len(events), MAX_EVENTS, "floods", "Group them, by year for one.")
-    labels = events[0].labels if len(events) == 1 else _merged([event.labels for event in events])
+    labels = _merged([event.labels for event in events] or dry_places)
     counts = _counts(labels)
     flooded, dry, background = (counts[label] for label in (Label.FLOODED, Label.DRY, Label.BACKGROUND))
     dropped = dict(sum((Counter(record.dropped) for record in records), Counter[str]()))
@@ -86,16 +91,17 @@ def require_both_kinds(name: str, flooded: int, dry: int, counts: str, dropped: 
         )
     if dry < MIN_PLACES:
         raise InputError(
-            f"{name}: it has {'too little' if dry else 'no'} dry land to learn from, as at least {MIN_PLACES} "
-            f"places are needed: {counts}{lost}. List the codes that mean dry under `dry:` (the nodata value "
-            "may be one), give the surveyed area as `observed:`, or use a DEM that reaches beyond the flood."
+            f"{name}: it has {'too little' if dry else 'no'} dry land to learn from, as at least "
+            f"{MIN_PLACES} places are needed: {counts}{lost}. List the codes that mean dry under `dry:` (the "
+            "nodata value may be one), give the surveyed area as `observed:`, or use a DEM that reaches "
+            "beyond the flood."
         )
 
 
 def _named_events(floods: list[FloodSource], files: list[str], records: list[Record]) -> list[Event]:
     events, met = [], Counter[str]()
     for source, file, record in zip(floods, files, records, strict=True):
-        for event in record.events:
+        for event in [] if source.every == "dry" else record.events:
             own = source.name or source.date or PurePosixPath(file).stem
             name = own if len(record.events) == 1 else f"{source.name or ''} {event.name}".strip()
             met[name] += 1
@@ -111,7 +117,7 @@ def _merged(rasters: list[Raster]) -> Raster:
             np.maximum(ranks, _RANK.take(tile_at(raster, window)), out=ranks)
         return _RISING.take(ranks)
 
-    return build_raster(rasters[0].grid, "uint8", merge)
+    return build_raster(rasters[0].grid, "uint8", merge) if len(rasters) > 1 else rasters[0]
 
 
 def _counts(labels: Raster) -> dict[Label, int]:

@@ -66,7 +66,7 @@ def read_mask(area: MaskSource | None, water: MaskSource | None, inputs: Inputs,
 
 
 def read_cover(source: MaskSource, input: Input, grid: Grid, is_area: bool) -> tuple[Raster, list[Note]]:
-    """A raster that is 1 in the cells that the file covers. Water, unlike an area, may be lines or lie elsewhere."""
+    """A raster that is 1 where the file covers. Water, unlike an area, may be lines or lie elsewhere."""
     if kind_of(source, input) == "raster":
         return _raster_cover(source, input, grid, is_area)
     import shapely
@@ -89,7 +89,8 @@ def read_cover(source: MaskSource, input: Input, grid: Grid, is_area: bool) -> t
         )
     if is_area and not (shapely.get_dimensions(geometries) == 2).any():
         raise InputError(
-            f"{input.name}: it holds only points or lines, but an area is needed here. Give polygons or a raster."
+            f"{input.name}: it holds only points or lines, but an area is needed here. "
+            "Give polygons or a raster."
         )
     return rasterise(geometries[shapely.get_dimensions(geometries) >= 2 * is_area], grid), notes
 

@@ -11,12 +11,11 @@ from floodprone.geo.columns import columns_like, filled_texts, find_column, list
 from floodprone.ingestion.codes import CodeSet, names_a_flood, usual_outcome
 from floodprone.ingestion.labels import Label
 from floodprone.notes import Note
-from floodprone.recipe.inputs import LabelledSource
+from floodprone.recipe.inputs import LabelledSource, SampleTable
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-NO_LABEL = "none"
 _FLOOD_NAMES = (
     r"(is ?|was ?|has ?)?(flood(ed|ing|s)?|inundat(ed|ion))"
     r"( ?(bin(ary)?|label|class|status|flag|code|occur\w*|presence|points?|yn|y n|0 1|1 0|non ?flood\w*))?"
@@ -24,7 +23,7 @@ _FLOOD_NAMES = (
 _LABEL_NAMES = r"labels?|class|target|outcome|response|presence|occurrence|inventory"
 # What a GIS calls the code of a raster that it has turned into polygons.
 _CODE_NAMES = r"grid ?code|dn|(raster ?)?val(ue?)?"
-_VAGUE_NAMES = r"y|code|status|type|category|water|wet"
+_VAGUE_NAMES = r"y|status|water|wet"
 
 
 @dataclass(frozen=True)
@@ -49,10 +48,8 @@ def read_outcomes(
     for label, codes in stated.items():
         if codes:
             labels[CodeSet(codes).among_texts(cells)] = label
-    remedy = (
-        "List the values under `flooded:` and `dry:`, name another column with `label:`, "
-        f"or state `label: {NO_LABEL}` if every row flooded."
-    )
+    remedy = "List the values under `flooded:` and `dry:`, or name another column with `label:`."
+    remedy += " If all its rows flooded, state `every: flooded`." * (not isinstance(source, SampleTable))
     holds = f"{name}: its column '{column}' holds {listed(sorted(outcome_of)) or 'nothing'}"
     unknown = np.flatnonzero((labels == Label.UNOBSERVED) & np.array(cells, object).astype(bool))
     if len(unknown) and not (source.flooded or source.dry):
@@ -90,8 +87,7 @@ def binary_columns(table: "DataFrame", places: tuple[str, ...]) -> list[str]:
 def label_column(source: LabelledSource, table: "DataFrame", places: tuple[str, ...]) -> str | None:
     """None if no column labels the rows. `places` are columns that cannot."""
     if source.label:
-        unlabelled = source.label.lower() == NO_LABEL and source.label not in table
-        return None if unlabelled else find_column(table, source.label)
+        return find_column(table, source.label)
     patterns = (_FLOOD_NAMES, _LABEL_NAMES, _CODE_NAMES, _VAGUE_NAMES)
     named = [[column for column in columns_like(table, names) if column not in places] for names in patterns]
     if codes := source.flooded or source.dry:

@@ -1,5 +1,6 @@
 """Which columns of a table of samples are factors, and of what kind."""
 
+import re
 from collections import Counter
 from typing import TYPE_CHECKING
 
@@ -73,6 +74,7 @@ def factor_columns(
 
 def _read_column(table: "DataFrame", column: str, categorical: bool) -> tuple[Factor, FloatArray] | str:
     """The factor and its values, or the reason why the column is none."""
+    table, unit = _without_unit(table, column)
     labels = None
     if is_numeric(table, column):
         values = numbers(table, column)
@@ -86,7 +88,18 @@ def _read_column(table: "DataFrame", column: str, categorical: bool) -> tuple[Fa
         return "having one value or none"
     if not labels and np.array_equal(np.diff(values), np.ones(len(values) - 1)):
         return "being ids"
-    return Factor(column, "categorical" if categorical or labels else "continuous", labels=labels), values
+    return Factor(
+        column, "categorical" if categorical or labels else "continuous", unit, labels=labels
+    ), values
+
+
+def _without_unit(table: "DataFrame", column: str) -> tuple["DataFrame", str]:
+    """A column of '12.5 m' or '40%' as numbers, if all its cells have the same unit."""
+    cells = filled_texts(table, column)
+    match = re.fullmatch(r".*\d ?(%|°|[ckm]?m[²2]?|ft|mm/\w+|km/km[²2])", next(filter(None, cells), ""))
+    if not match or not all(cell.endswith(match[1]) for cell in cells if cell):
+        return table, ""
+    return table[[column]].assign(**{column: [cell.removesuffix(match[1]) for cell in cells]}), match[1]
 
 
 def _few_codes(values: FloatArray) -> int:

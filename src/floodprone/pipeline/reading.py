@@ -33,18 +33,19 @@ def read_mask(
 def read_inventory(floods: list[FloodSource], inputs: Inputs, land: Raster, elevation: Raster) -> Inventory:
     """`land` is the mask's labels. Of several files, only one that has changed is read again."""
     files = [inputs[source.path].name for source in floods]
+    shared = land, elevation, any(source.every == "dry" for source in floods)
     if len(floods) == 1 and not floods[0].radar:
-        return inventory.join_records(
-            floods, files, [inventory.read_record(floods[0], inputs, land, elevation)]
-        )
-    records = [_read_record(source, inputs_of(inputs, source), land, elevation) for source in floods]
+        return inventory.join_records(floods, files, [inventory.read_record(floods[0], inputs, *shared)])
+    records = [_read_record(source, inputs_of(inputs, source), *shared) for source in floods]
     return _join_records(floods, files, records)
 
 
 @task("ingestion")
-def _read_record(source: FloodSource, inputs: Inputs, land: Raster, elevation: Raster) -> Record:
+def _read_record(
+    source: FloodSource, inputs: Inputs, land: Raster, elevation: Raster, dry_given: bool
+) -> Record:
     if not source.radar:
-        return inventory.read_record(source, inputs, land, elevation)
+        return inventory.read_record(source, inputs, land, elevation, dry_given)
     from floodprone.pipeline.radar import radar_flood
 
     return _radar_record(source, inputs, land, radar_flood(source, source.radar, inputs, land, elevation))

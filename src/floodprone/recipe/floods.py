@@ -1,6 +1,7 @@
 """The part of a recipe that names a record of floods."""
 
-from datetime import date as Date
+import datetime
+from typing import Literal
 
 from pydantic import field_validator
 
@@ -11,6 +12,7 @@ from floodprone.recipe.radar import RadarSettings
 class FloodSource(LabelledSource):
     """One flood, or several if a column tells them apart. docs/inputs.md describes every key."""
 
+    every: Literal["flooded", "dry"] | None = None
     water: Codes | None = None
     observed: MaskSource | None = None
     name: Text | None = None
@@ -23,7 +25,7 @@ class FloodSource(LabelledSource):
         try:
             if text is None or (len(text) == 4 and text.isdecimal()):
                 return text
-            return Date.fromisoformat(text[:10]).isoformat()
+            return datetime.date.fromisoformat(text[:10]).isoformat()
         except ValueError:
             raise ValueError(
                 f"'{text}' is not a date such as 2015-12-26. To name a column of dates, use `event:`."
