@@ -131,7 +131,7 @@ def _named_pair(table: "DataFrame", east: str, north: str, loose: bool) -> tuple
     if len(pairs) > 1:
         raise InputError(
             f"{table_name(table)}: several columns could be its coordinates "
-            f"({listed(map(/'.join, pairs))}). "
+            f"({listed(map('/'.join, pairs))}). "
             f"Choose, as in {{path: FILE, x: {pairs[0][0]}, y: {pairs[0][1]}}}."
         )
     return (find_column(table, pairs[0][0]), find_column(table, pairs[0][1])) if pairs else None

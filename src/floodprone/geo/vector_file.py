@@ -89,6 +89,10 @@ def _read_with_gdal(source: Source, file: Staged) -> VectorFile:
         raise InputError(
             f"{file.name}: its text cannot be decoded. State it, as in `encoding: cp1252`."
         ) from None
+    except ValueError as error:
+        raise InputError(
+            f"{file.name}: one of its dates is impossible ({error}). Correct or clear it."
+        ) from None
     if (
         file.format is formats.FLATGEOBUF
         and len(wkb) < pyogrio.read_info(file.path)["features"] <= limits.MAX_FEATURES
