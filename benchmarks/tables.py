@@ -16,11 +16,14 @@ TABLES = {
 }
 
 
-def real_table(name):
+def real_table(name, rows=None, coordinates=False):
+    """With `rows`, so many, half of them flooded."""
     import pandas as pd
 
     path, label, dropped, categories = TABLES[name]
     frame = pd.read_csv(DATA / path, na_values=[-9999]).dropna(subset=label).sample(frac=1, random_state=0)
-    factors = frame.drop(columns=[label, *dropped])
+    if rows:
+        frame = frame.groupby(label).head(rows // 2).sample(frac=1, random_state=0)
+    factors = frame.drop(columns=[label] + dropped * (not coordinates))
     positions = [factors.columns.get_loc(category) for category in categories]
     return factors.to_numpy(np.float32), frame[label].to_numpy(np.int8), positions

@@ -10,6 +10,7 @@ from floodprone.pipeline.graph import Ready
 from floodprone.pipeline.tasks import task
 from floodprone.recipe.models import ModelSettings
 from floodprone.sampling.units import Split, Units
+from floodprone.tuning.budget import control_for
 from floodprone.tuning.objective import Objective, Outcome, Problem, pose_problem
 from floodprone.tuning.search import Search, SearchResult, Slice
 
@@ -41,24 +42,43 @@ def search(
 
     The `control` is random search at the same budget. A search that cannot run returns its `error`.
     """
+    if control:
+        given = (settings, samples, population, inner, seed)
+        return _control(*given, search(*given, False))
     try:
         problem = pose_problem(settings, samples, population, inner, seed)
-        fresh = Search(problem, control)
+        fresh = Search(problem)
     except InputError as error:
         return SearchResult(settings.tuner.name if settings.tuner else "", error=str(error))
-    return carry_on(Stored(problem), control, None, [], _progress(fresh))
+    return carry_on(Stored(problem), None, [], _progress(fresh))
+
+
+@task("tuning")
+def _control(
+    settings: ModelSettings,
+    samples: Units,
+    population: Units,
+    inner: list[Split],
+    seed: int,
+    rival: SearchResult,
+) -> SearchResult:
+    if rival.error or not settings.tuner:
+        return rival
+    tuner = control_for(settings.tuner, rival.evaluations, rival.distinct)
+    # Named as its rival is, so that whoever watches sees which model it belongs to.
+    matched = settings.model_copy(update={"tuner": tuner, "name": settings.label})
+    return search(matched, samples, population, inner, seed)
 
 
 @task("tuning", "long", spends="checkpoint")
 def carry_on(
     problem: Stored[Problem],
-    control: bool,
     checkpoint: Blob | None,
     outcomes: list[list[Outcome]],
     progress: list[object],
 ) -> SearchResult:
     """`outcomes` are those of the slices that the task before this one shared out."""
-    current = Search(problem.get(), control)
+    current = Search(problem.get())
     # If retention has taken the checkpoint, starting again leads to the same trials.
     with suppress(FileNotFoundError):
         if checkpoint:
@@ -72,7 +92,7 @@ def carry_on(
             return SearchResult(current.budget.name, error=str(error))
     progress = _progress(current)
     shared = [try_slice(problem, families, progress) for families in slices]
-    return carry_on(problem, control, Blob.written_by(current.save), shared, progress)
+    return carry_on(problem, Blob.written_by(current.save), shared, progress)
 
 
 @task("tuning", "long")
@@ -91,5 +111,5 @@ def _progress(current: Search) -> list[object]:
 def running_searches(pending: Iterable[Ready]) -> list[SearchProgress]:
     """How far each search had got at its last checkpoint, from a graph's pending tasks alone."""
     ours = [dict(ready.arguments) for ready in pending if ready.kind in (carry_on.kind, try_slice.kind)]
-    latest = {(of["problem"]["digest"], of["progress"][1]): of["progress"] for of in ours}
+    latest = {of["problem"]["digest"]: of["progress"] for of in ours}
     return [SearchProgress(*progress) for progress in latest.values()]

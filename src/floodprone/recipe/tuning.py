@@ -52,7 +52,9 @@ class RangeSettings(Section):
         elif self.high != "factors" and self.low > self.high:
             raise ValueError(f"the range is inverted: low {self.low} is above high {self.high}. Swap them.")
         elif self.low == self.high:
-            raise ValueError(f"the range is empty: both ends are {self.low}. Widen it, or set it in `params`.")
+            raise ValueError(
+                f"the range is empty: both ends are {self.low}. Widen it, or set it in `params`."
+            )
         elif self.log and self.low <= 0:
             raise ValueError(f"a logarithmic range cannot start at {self.low}. Use a `low` above 0.")
         return self
@@ -67,6 +69,8 @@ class TunerSettings(Section):
     folds : How many inner splits of the training rows the loss is averaged over.
     space : What to search, in place of the model's own space.
     warm_start : In a search of weights, whether the untuned model is one of the first members.
+    full_control : Whether the random search that a tuner is judged against makes as many evaluations,
+        however many of the tuner's were repeats.
     """
 
     name: str
@@ -79,6 +83,7 @@ class TunerSettings(Section):
     folds: int = Field(3, ge=1)
     space: dict[str, RangeSettings] | None = None
     warm_start: bool = True
+    full_control: bool = False
 
     @classmethod
     def _expand(cls, value: Any) -> Any:

@@ -18,6 +18,7 @@ _DEFAULT_LEVELS = 5
 _LARGEST_UNBOUNDED_GRID = 1_000_000
 _LARGEST_BATCH = 100_000
 _UNTIL_TIME_IS_UP = 10**9
+_CONTROL_IN_FULL = 1000
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,8 @@ class Budget:
         return TUNERS[self.name](dimensions, self.population, self.iterations, seed)
 
 
-def plan_budget(tuner: TunerSettings, space: SearchSpace | None, control: bool = False) -> Budget:
-    """`space` is None in a search of weights. The `control` is random search at the same budget."""
+def plan_budget(tuner: TunerSettings, space: SearchSpace | None) -> Budget:
+    """`space` is None in a search of weights."""
     members = tuner.members
     cost = TUNERS[tuner.name].iteration_cost(members)
     by_iterations = tuner.iterations and members + tuner.iterations * cost
@@ -52,10 +53,8 @@ def plan_budget(tuner: TunerSettings, space: SearchSpace | None, control: bool =
         evaluations = min(math.prod(levels), evaluations or math.prod(levels))
     if evaluations is None and tuner.seconds is None:
         evaluations = _DEFAULT_EVALUATIONS.get(tuner.name, members + _DEFAULT_ITERATIONS * cost)
-    if control:
-        members, levels = cost, ()
     iterations = max(1, math.ceil((evaluations - members) / cost)) if evaluations else _UNTIL_TIME_IS_UP
-    budget = Budget("random" if control else tuner.name, members, iterations, evaluations, levels)
+    budget = Budget(tuner.name, members, iterations, evaluations, levels)
     if space and evaluations and not (budget.adaptive or tuner.patience or tuner.seconds):
         # Asked for all at once, a sweep's trials can be sorted so that those which share work meet.
         batch = min(evaluations, _LARGEST_BATCH)
@@ -76,6 +75,18 @@ def planned_evaluations(settings: ModelSettings, factor_count: int) -> int | Non
         return 0
     space = None if searches_weights(settings) else search_space(settings, factor_count)
     return plan_budget(settings.tuner, space).evaluations
+
+
+def control_for(tuner: TunerSettings, evaluations: int, distinct: int) -> TunerSettings:
+    """The random search to set against a search that made `evaluations` of `distinct` settings.
+
+    A swarm that has settled asks for the same few settings thousands of times, at no cost, but every
+    random trial is a fit. So a long search is matched fit for fit, unless it asks for `full_control`.
+    """
+    if not tuner.full_control:
+        evaluations = min(evaluations, max(distinct, _CONTROL_IN_FULL))
+    limits = {"evaluations": evaluations, "iterations": None, "seconds": None, "patience": None}
+    return tuner.model_copy(update={"name": "random", "population": tuner.members} | limits)
 
 
 def check_tuners(listed: Iterable[ModelSettings]) -> None:

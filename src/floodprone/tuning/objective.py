@@ -141,8 +141,9 @@ class WeightObjective:
         needed = points * self.weights.dimensions * 8 * _COPIES
         if needed > machine_memory() / 2:
             raise InputError(
-                f"model {self._label}: searching {self.weights.dimensions:,} weights, {points:,} sets at a time, "
-                f"needs {needed / 1e9:.0f} GB, which cannot fit in memory. Use a smaller `population` or fewer factors."
+                f"model {self._label}: searching {self.weights.dimensions:,} weights, {points:,} sets at a "
+                f"time, needs {needed / 1e9:.0f} GB, which cannot fit in memory. Use a smaller "
+                "`population` or fewer factors."
             )
 
     def losses(self, points: FloatArray) -> FloatArray:

@@ -1,11 +1,15 @@
 """What every tuner does: propose points of the unit cube, and learn from their losses."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from floodprone.arrays import FloatArray, IntArray
+from floodprone.cores import spread
+
+_DIMENSIONS_AT_ONCE = 512
 
 
 class Optimiser:
@@ -102,6 +106,23 @@ class Optimiser:
         """Keep each move that improves on its member."""
         np.copyto(self.points, points, where=(losses < self.losses)[:, None])
         np.minimum(self.losses, losses, out=self.losses)
+
+    def _moved(self, move: Callable[..., FloatArray], *points: FloatArray) -> FloatArray:
+        """`move(rng, *points)`, for a move that treats each dimension by itself.
+
+        It works about the middle of the cube. Several published moves scale with the distance from
+        the origin, and about a corner they would favour low values of every parameter.
+        """
+        if self.dimensions <= _DIMENSIONS_AT_ONCE:
+            return move(self.rng, *(each - 0.5 for each in points)) + 0.5
+        key = self.rng.integers(2**62)
+
+        # A stretch of a long vector of weights stays in the processor's cache.
+        def stretch(start: int) -> FloatArray:
+            parts = (each[..., start : start + _DIMENSIONS_AT_ONCE] - 0.5 for each in points)
+            return move(np.random.default_rng([key, start]), *parts) + 0.5
+
+        return np.hstack(spread(stretch, range(0, self.dimensions, _DIMENSIONS_AT_ONCE)))
 
     def _progress(self) -> float:
         """t / T, for the iteration that is under way."""

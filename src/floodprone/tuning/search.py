@@ -77,13 +77,13 @@ class Course:
 
 
 class Search:
-    """`control` runs random search at the tuner's budget in its place."""
+    """The trials depend on the problem alone, unless `seconds` limits them."""
 
-    def __init__(self, problem: Problem, control: bool = False) -> None:
+    def __init__(self, problem: Problem) -> None:
         self.problem, self.course = problem, Course()
         self.memo: dict[Key, float] = {}
         self.space = problem.space() if problem.held_out else None
-        self.budget = plan_budget(problem.tuner, self.space, control)
+        self.budget = plan_budget(problem.tuner, self.space)
         dimensions = len(self.space.axes) if self.space else self._of_weights.weights.dimensions
         self.optimiser = self.budget.optimiser(dimensions, problem.seed)
         if not self.space:

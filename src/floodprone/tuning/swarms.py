@@ -1,6 +1,7 @@
 """Optimisers whose members move about the best points: HFPS, BES, SCA and GWO."""
 
 import numpy as np
+from numpy.random import Generator
 
 from floodprone.arrays import FloatArray
 from floodprone.tuning.optimiser import Optimiser
@@ -41,25 +42,34 @@ class FireflySwarm(Optimiser):
 
 
 class BaldEagle(Optimiser):
-    """Bald eagle search. Alsattar, Zaidan & Zaidan (2020), Artif. Intell. Rev. 53, 2237-2264."""
+    """Bald eagle search. Alsattar, Zaidan & Zaidan (2020), Artif. Intell. Rev. 53, 2237-2264.
+
+    The first and last phases draw for each dimension. With one draw a member, the flock would stay in
+    the span of its own positions, and settle short of the minimum.
+    """
 
     phases = 3
     ALPHA, TURNS, SPREAD, PULL = 2.0, 10.0, 1.5, 2.0
 
     def _propose(self) -> FloatArray:
-        x, best = self.points, self.best
-        mean = x.sum(axis=0) / len(x)
-        r = self.rng.random((2, len(x), 1))
-        phase = (self.told - 1) % self.phases
-        if phase == 0:
-            return best + self.ALPHA * r[0] * (mean - x)
+        r = self.rng.random((2, self.population, 1))
         angle = self.TURNS * np.pi * r[0]
-        if phase == 1:
+
+        def select(rng: Generator, x: FloatArray, best: FloatArray) -> FloatArray:
+            return best + self.ALPHA * rng.random(x.shape) * (x.mean(axis=0) - x)
+
+        def search(_: Generator, x: FloatArray, best: FloatArray) -> FloatArray:
             radius = angle + self.SPREAD * r[1]
             u, v = _unit(radius * np.sin(angle)), _unit(radius * np.cos(angle))
-            return x + v * (x - np.concatenate([x[1:], x[:1]])) + u * (x - mean)
-        u, v = _unit(angle * np.sinh(angle)), _unit(angle * np.cosh(angle))
-        return r[1] * best + u * (x - self.PULL * mean) + v * (x - self.PULL * best)
+            return x + v * (x - np.concatenate([x[1:], x[:1]])) + u * (x - x.mean(axis=0))
+
+        def swoop(rng: Generator, x: FloatArray, best: FloatArray) -> FloatArray:
+            u, v = _unit(angle * np.sinh(angle)), _unit(angle * np.cosh(angle))
+            return (
+                rng.random(x.shape) * best + u * (x - self.PULL * x.mean(axis=0)) + v * (x - self.PULL * best)
+            )
+
+        return self._moved((select, search, swoop)[(self.told - 1) % self.phases], self.points, self.best)
 
 
 def _unit(values: FloatArray) -> FloatArray:
@@ -70,11 +80,13 @@ class SineCosine(Optimiser):
     """Mirjalili (2016), Knowl.-Based Syst. 96, 120-133, but a move stands only if it improves."""
 
     def _propose(self) -> FloatArray:
-        x = self.points
+        return self._moved(self._swing, self.points, self.best)
+
+    def _swing(self, rng: Generator, x: FloatArray, best: FloatArray) -> FloatArray:
+        r = rng.random((2, *x.shape), np.float32)
         # Over a whole turn the sine and the cosine have one distribution, so no coin need choose.
-        wave = np.sin(self.rng.random(x.shape, np.float32) * np.float32(2 * np.pi))
-        reach = np.abs(self.rng.random(x.shape) * (2 * self.best) - x)
-        return x + 2 * (1 - self._progress()) * wave * reach
+        wave = 2 * (1 - self._progress()) * np.sin(r[0] * (2 * np.pi))
+        return x + wave * np.abs(r[1] * (2 * best) - x)
 
 
 class GreyWolf(Optimiser):
@@ -88,11 +100,12 @@ class GreyWolf(Optimiser):
         self.leaders, self.leader_losses = points[first], losses[first]
 
     def _propose(self) -> FloatArray:
-        scatter = np.zeros(self.points.shape)
-        for leader in self.leaders:
-            r = self.rng.random((2, *scatter.shape))
-            scatter += (r[0] - 0.5) * np.abs(r[1] * (2 * leader) - self.points)
-        return self.leaders.sum(axis=0) / 3 - 4 / 3 * (1 - self._progress()) * scatter
+        return self._moved(self._encircle, self.points, self.leaders)
+
+    def _encircle(self, rng: Generator, x: FloatArray, leaders: FloatArray) -> FloatArray:
+        r = rng.random((2, len(leaders), *x.shape), np.float32)
+        scatter = ((r[0] - 0.5) * np.abs(r[1] * (2 * leaders[:, None]) - x)).sum(axis=0)
+        return leaders.sum(axis=0) / 3 - 4 / 3 * (1 - self._progress()) * scatter
 
     def _learn(self, points: FloatArray, losses: FloatArray) -> None:
         self.points, self.losses = points, losses

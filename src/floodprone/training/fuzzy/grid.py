@@ -131,9 +131,9 @@ class GridLayout:
             columns, count = self._shape
             most = max(n for n in range(columns) if weight_count(n, count) <= MOST_WEIGHTS)
             raise InputError(
-                f"model anfis: a grid of {count} memberships on {columns} columns has {count}^{columns} rules, "
-                f"which cannot fit in memory (the limit is {MOST_WEIGHTS:,} weights). Use at most {most} "
-                "factors, fewer `memberships`, or `layout: compact`."
+                f"model anfis: a grid of {count} memberships on {columns} columns has {count}^{columns} "
+                f"rules, which cannot fit in memory (the limit is {MOST_WEIGHTS:,} weights). Use at most "
+                f"{most} factors, fewer `memberships`, or `layout: compact`."
             )
 
     @property

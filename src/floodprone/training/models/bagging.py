@@ -6,7 +6,14 @@ from typing import ClassVar
 from pydantic import Field
 
 from floodprone.training.space import Integer, Space
-from floodprone.training.trees.ensemble import Ensemble, FeatureCount, Growth, Share, feature_count
+from floodprone.training.trees.ensemble import (
+    MOST_TREES,
+    Ensemble,
+    FeatureCount,
+    Growth,
+    Share,
+    feature_count,
+)
 
 
 class Bagging(Ensemble):
@@ -17,7 +24,7 @@ class Bagging(Ensemble):
 
     space: ClassVar[Space] = {"max_features": Integer(1, "factors"), "n_estimators": Integer(1, 1000)}
 
-    n_estimators: int = Field(10, ge=1)
+    n_estimators: int = Field(10, ge=1, le=MOST_TREES)
     max_features: FeatureCount = 1.0
     max_samples: Share = 1.0
 

@@ -3,6 +3,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
+from floodprone.arrays import FloatArray
 from floodprone.prediction.predictor import Predictor
 from floodprone.training.model import Model, TrainingSet
 from floodprone.training.space import Integer, Space
@@ -14,16 +15,18 @@ class LogisticModelTree(Model):
 
     Each node adds `rounds` of LogitBoost to its parent's model. By default, cross-validation at the
     root chooses them, up to `max_rounds`. A category has a branch for each class, and a term for each.
+    A missing value is replaced by the mean of the fit rows, or by their commonest class.
     """
 
     rounds: int | None = Field(None, ge=1, le=10_000)
     max_rounds: int = Field(200, ge=1, le=10_000)
-    min_samples_split: int = Field(15, ge=2)
+    min_samples_split: int = Field(16, ge=2)
 
     space: ClassVar[Space] = {
         "rounds": Integer(1, 200, log=True),
-        "min_samples_split": Integer(15, 500, log=True),
+        "min_samples_split": Integer(16, 500, log=True),
     }
+    takes_missing = True
     categories = "numbers"
 
     def fit(self, data: TrainingSet, seed: int) -> Predictor:
@@ -32,11 +35,19 @@ class LogisticModelTree(Model):
         from floodprone.training.trees.quinlan import Table, flatten
 
         table = Table.of(data)
+        fill = np.array(list(map(_usual, table.values, table.classes)), np.float32)
+        np.copyto(table.values, fill[:, None], where=np.isnan(table.values))
         terms = [(at, code) for at, count in enumerate(table.classes) for code in range(count) or [-1]]
         columns, classes = np.array(terms).T
-        design, values = np.ones((len(data.labels), len(terms) + 1)), data.values[:, columns]
+        design, values = np.ones((len(data.labels), len(terms) + 1)), table.values[columns].T
         design[:, 1:] = np.where(classes < 0, values, values == classes)
-        limits = (self.rounds, self.max_rounds, self.min_samples_split)
-        tree, models = fit_model_tree(table, design, *limits, seed)
+        tree, models = fit_model_tree(table, design, self.rounds, self.max_rounds, self.min_samples_split)
         forest, origin, _ = flatten(tree)
-        return ModelTree(forest, models[origin], columns, classes)
+        return ModelTree(forest, models[origin], columns, classes, fill)
+
+
+def _usual(values: FloatArray, classes: int) -> float:
+    known = values[~np.isnan(values)]
+    if classes:
+        return float(np.bincount(known.astype(int), minlength=1).argmax())
+    return float(known.sum(dtype=np.float64) / max(known.size, 1))

@@ -6,7 +6,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from floodprone.training.space import Integer, Space
-from floodprone.training.trees.ensemble import Ensemble, FeatureCount, Growth, feature_count
+from floodprone.training.trees.ensemble import MOST_TREES, Ensemble, FeatureCount, Growth, feature_count
 
 
 class RandomSubspace(Ensemble):
@@ -20,7 +20,7 @@ class RandomSubspace(Ensemble):
         "max_depth": Integer(1, 30),
     }
 
-    n_estimators: int = Field(100, ge=1)
+    n_estimators: int = Field(100, ge=1, le=MOST_TREES)
     max_features: FeatureCount = 0.5
     min_samples_leaf: int = Field(2, ge=1)
 

@@ -9,6 +9,8 @@ from pydantic import Field
 from floodprone.prediction.predictor import Predictor
 from floodprone.training.model import Model, TrainingSet
 
+MOST_TREES = 100_000
+
 Share = Annotated[float, Field(gt=0, le=1)]
 FeatureCount = Annotated[int, Field(ge=1)] | Share | Literal["sqrt", "log2"] | None
 Rule = Literal["gini", "random", "gain-ratio"]
@@ -43,7 +45,7 @@ class Ensemble(Model):
 
     takes_missing: ClassVar[bool] = True
 
-    n_estimators: int = Field(500, ge=1)
+    n_estimators: int = Field(500, ge=1, le=MOST_TREES)
     max_depth: int | None = Field(None, ge=1)
     min_samples_split: int = Field(2, ge=2)
     min_samples_leaf: int = Field(1, ge=1)

@@ -24,7 +24,13 @@ def _bits(weight: float, flooded: float) -> float:
 
 @kernel
 def _cut_number(
-    values: FloatArray, labels: IntArray, order: IntArray, weight_of: FloatArray, total: float, min_leaf: int
+    values: FloatArray,
+    labels: IntArray,
+    order: IntArray,
+    weight_of: FloatArray,
+    total: float,
+    min_leaf: int,
+    grain: float,
 ) -> tuple[float, float, float]:
     """The best threshold's gain in bits a row, its gain ratio and the threshold. No gain if there is none.
 
@@ -42,7 +48,7 @@ def _cut_number(
         row = order[at]
         left += weight_of[row]
         left_floods += weight_of[row] * labels[row]
-        if values[row] < values[order[at + 1]] and min(left, known - left) >= fewest:
+        if values[row] + grain < values[order[at + 1]] and min(left, known - left) >= fewest:
             tried += 1
             bits = _bits(left, left_floods) + _bits(known - left, floods - left_floods)
             if bits < least - TINY * total:
@@ -84,6 +90,7 @@ def best_split(
     values: FloatArray,
     labels: IntArray,
     classes: IntArray,
+    grains: FloatArray,
     order: IntArray,
     everywhere: IntArray,
     weight_of: FloatArray,
@@ -103,7 +110,7 @@ def best_split(
         if classes[at]:
             gains[at], ratios[at] = _cut_category(*node, classes[at])
         else:
-            gains[at], ratios[at], cuts[at] = _cut_number(*node)
+            gains[at], ratios[at], cuts[at] = _cut_number(*node, grains[at])
         if (gains[at] >= 0 and (classes[at] < many or all_many)) if classes[at] else gains[at] > 0:
             gain_sum, offers = gain_sum + gains[at], offers + 1
     column, best = -1, 0.0

@@ -5,7 +5,7 @@ A node's model is a row of coefficients, one for each column of a design whose f
 
 import numpy as np
 
-from floodprone.arrays import FloatArray, IntArray, kernel
+from floodprone.arrays import BoolArray, FloatArray, IntArray, kernel
 from floodprone.cores import spread
 from floodprone.training.trees import quinlan
 from floodprone.training.trees.quinlan import Table, Tree, branch_of, deal
@@ -18,17 +18,14 @@ _PATIENCE = 50
 
 
 def fit_model_tree(
-    table: Table, design: FloatArray, rounds: int | None, most_rounds: int, min_split: int, seed: int
+    table: Table, design: FloatArray, rounds: int | None, most_rounds: int, min_split: int
 ) -> tuple[Tree, FloatArray]:
     """The pruned tree and each node's log-odds. Without `rounds`, cross-validation chooses them."""
-    order = np.random.default_rng(seed).permutation(len(design))
-    fold = np.argsort(order[table.labels[order].argsort(kind="stable")]) % FOLDS
+    fold = _folds(table.labels)
     held = [fold == number for number in range(min(FOLDS, len(design)))]
-    if rounds is None:
-        curves = spread(lambda out: _error_curve(design, table.labels, out, most_rounds), held)
-        rounds = int(np.sum(curves, axis=0).argmin())
+    rounds = rounds or _choose_rounds(design, table.labels, held, most_rounds)
 
-    def grown(out: IntArray) -> tuple[Tree, FloatArray, FloatArray, IntArray]:
+    def grown(out: BoolArray) -> tuple[Tree, FloatArray, FloatArray, IntArray]:
         fit = table.take(~out)
         tree = quinlan.grow(fit, _MIN_LEAF, min_split)
         models = _fit_nodes(tree, fit, design[~out], rounds)
@@ -76,18 +73,33 @@ def _boost(design: FloatArray, labels: IntArray, margins: FloatArray) -> tuple[i
     return best, intercept, slope
 
 
-def _error_curve(design: FloatArray, labels: IntArray, out: IntArray, most_rounds: int) -> FloatArray:
-    """The share of the rows held `out` that is misclassed after each round; inf once patience is lost."""
-    fit, held, flooded = (design[~out], labels[~out]), design[out], labels[out] > 0
-    margins, held_margins = np.zeros(len(fit[1])), np.zeros(len(held))
-    curve = np.full(most_rounds + 1, np.inf)
-    for done in range(1, most_rounds + 1):
-        column, intercept, slope = _boost(*fit, margins)
-        held_margins += intercept + slope * held[:, column]
-        curve[done] = np.count_nonzero((held_margins > 0) != flooded) / len(held)
-        if done - curve.argmin() >= _PATIENCE:
-            break
-    return curve
+@kernel
+def _folds(labels: IntArray) -> IntArray:
+    """Each class's rows are dealt to the folds in turn. The order is Weka's, so that both choose alike."""
+    order, folds, front = np.arange(labels.size), np.empty(labels.size, np.int64), 0
+    for at in range(labels.size):
+        if labels[at] == labels[0]:
+            order[front], order[at] = at, order[front]
+            front += 1
+    for at in range(labels.size):
+        folds[order[at]] = at % FOLDS
+    return folds
+
+
+def _choose_rounds(design: FloatArray, labels: IntArray, held: list[BoolArray], most: int) -> int:
+    """The rounds, at least one, that misclass the fewest rows held out."""
+    errors = np.zeros(most)
+    for out in held:
+        fit, test, flooded = (design[~out], labels[~out]), design[out], labels[out] > 0
+        margins, test_margins = np.zeros(len(fit[1])), np.zeros(len(test))
+        for done in range(errors.size):
+            column, intercept, slope = _boost(*fit, margins)
+            test_margins += intercept + slope * test[:, column]
+            errors[done] += np.count_nonzero((test_margins > 0) != flooded) / len(test)
+            if done and done - errors[:done].argmin() > _PATIENCE + 1:
+                errors = errors[: done + 1]
+                break
+    return int(errors.argmin()) + 1
 
 
 @kernel

@@ -40,12 +40,14 @@ class ModelTree(Predictor):
     ----------
     models : For each node of `tree`, the log-odds as an intercept and then a slope for each term.
     columns, classes : Each term is its column's value, or if its class is not -1, whether it is that class.
+    fill : What replaces a missing value, for each column.
     """
 
     tree: Forest
     models: FloatArray
     columns: IntArray
     classes: IntArray
+    fill: FloatArray
 
     def __post_init__(self) -> None:
         for name, dtype in {"models": np.float64, "columns": np.uint32, "classes": np.int32}.items():
@@ -54,7 +56,10 @@ class ModelTree(Predictor):
         require(self.models.shape == (self.tree.column.size, self.columns.size + 1), "ragged leaf models")
 
     def score(self, values: FloatArray) -> FloatArray:
-        require((self.columns < len(values)).all(), "a leaf's model uses a missing column")
+        fits = self.fill.shape == (len(values),) and (self.columns < len(values)).all()
+        require(fits, "the leaf models do not match the columns")
+        if values.size and np.isnan(values.min()):
+            values = np.where(np.isnan(values), self.fill[:, None], values)
         return logistic(_margins(values, self.tree.leaves(values), self.models, self.columns, self.classes))
 
     def importances(self, column_count: int) -> dict[str, FloatArray]:

@@ -49,7 +49,10 @@ class Tree(NamedTuple):
 
 
 def grow(table: Table, min_leaf: int, min_split: int = 0) -> Tree:
-    return _grow(table, table.values.argsort(axis=1).astype(np.int32), min_leaf, max(min_split, 2 * min_leaf))
+    # C4.5 never parts values within 1e-5 of each other, which alone would hide a factor in small units.
+    spans = np.fmax.reduce(table.values, axis=1) - np.fmin.reduce(table.values, axis=1).astype(np.float64)
+    order, grains = table.values.argsort(axis=1).astype(np.int32), np.fmin(spans / 1000, 1e-5)
+    return _grow(table, order, grains, min_leaf, max(min_split, 2 * min_leaf))
 
 
 def prune(tree: Tree, table: Table, confidence: float, raising: bool) -> None:
@@ -149,7 +152,7 @@ def _among(order: IntArray, rows: IntArray, member: BoolArray) -> IntArray:
 
 
 @kernel
-def _grow(table: Table, everywhere: IntArray, min_leaf: int, min_split: int) -> Tree:
+def _grow(table: Table, everywhere: IntArray, grains: FloatArray, min_leaf: int, min_split: int) -> Tree:
     """`everywhere` lists the rows by ascending value, NaN last, for each column."""
     count = table.labels.size
     rows, weights = np.arange(count, dtype=np.int32), np.ones(count)
@@ -166,7 +169,15 @@ def _grow(table: Table, everywhere: IntArray, min_leaf: int, min_split: int) -> 
         for at in range(rows.size):
             weight_of[rows[at]] = weights[at]
         column, threshold = best_split(
-            table.values, table.labels, table.classes, order, everywhere, weight_of, dry + flooded, min_leaf
+            table.values,
+            table.labels,
+            table.classes,
+            grains,
+            order,
+            everywhere,
+            weight_of,
+            dry + flooded,
+            min_leaf,
         )
         if column < 0:
             continue

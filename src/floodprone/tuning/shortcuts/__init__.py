@@ -8,6 +8,9 @@ _SCORERS = {
     "rf": "ensembles:Ensembles",
     "bagging": "ensembles:Ensembles",
     "random-subspace": "ensembles:Ensembles",
+    "svm": "distances:Distances",
+    "svr": "distances:Distances",
+    "mlp": "epochs:Epochs",
 }
 
 

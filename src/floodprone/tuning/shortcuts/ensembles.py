@@ -47,6 +47,7 @@ class Stand:
 class Ensembles(Refit):
     read_off: ClassVar[tuple[str, ...]] = ("n_estimators", "max_depth", "min_samples_split")
     remembers: ClassVar[bool] = True
+    memory: ClassVar[int] = 384 << 20
 
     @cached_property
     def _grower(self) -> Grower:

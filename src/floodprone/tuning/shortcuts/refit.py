@@ -9,8 +9,6 @@ import numpy as np
 from floodprone.arrays import FloatArray
 from floodprone.training.model import TrainingSet
 
-_MEMORY_OF_A_SEARCH = 384 << 20
-
 
 class Refit:
     """Scores one inner fold's `held_out` values (rows, columns), by models that are fitted on `fit`.
@@ -19,17 +17,19 @@ class Refit:
     ----------
     read_off : The parameters for whose many values one fit serves.
     remembers : Whether fits are kept, at a cost that only a long stay in one process repays.
+    memory : The bytes that the shelves of all the folds may hold.
     """
 
     read_off: ClassVar[tuple[str, ...]] = ()
     remembers: ClassVar[bool] = False
+    memory: ClassVar[int] = 32 << 20
 
     def __init__(
         self, fit: TrainingSet, held_out: FloatArray, seed: int, searched: frozenset[str], folds: int
     ) -> None:
         self.fit, self.seed, self.searched = fit, seed, searched
         self.held_out = np.array(held_out.T, np.float32, order="C")
-        self.shelf = Shelf(_MEMORY_OF_A_SEARCH // folds)
+        self.shelf = Shelf(self.memory // folds)
 
     def scores(self, model: Any) -> FloatArray:
         return model.fit(self.fit, self.seed).score(self.held_out)

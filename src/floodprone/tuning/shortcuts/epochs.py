@@ -1,0 +1,21 @@
+"""Perceptrons that stop sooner, read off the epochs of one that trains for longer."""
+
+from typing import Any, ClassVar
+
+from floodprone.arrays import FloatArray
+from floodprone.training.models.mlp import Mlp
+from floodprone.tuning.shortcuts.refit import Refit
+
+
+class Epochs(Refit):
+    read_off: ClassVar[tuple[str, ...]] = ("max_iter",)
+
+    def scores(self, model: Mlp) -> FloatArray:
+        key = model.model_dump_json(exclude={"max_iter"})
+        history: list[Any]
+        history, settled = self.shelf.get(key) or ([], False)
+        if len(history) < model.max_iter and not settled:
+            history = list(model.epochs(self.fit, self.seed))
+            size = len(history) * sum(layer.nbytes for layer in history[-1]().layers)
+            self.shelf.put(key, (history, len(history) < model.max_iter), size)
+        return history[: model.max_iter][-1]().score(self.held_out)
