@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from sklearn import metrics as reference
+from sklearn.isotonic import IsotonicRegression
 
 from floodprone.evaluation import areas, comparison, metrics
 from floodprone.evaluation.calibration import calibrate, fit_calibration, reliability
@@ -134,6 +135,13 @@ def test_block_intervals_cover_the_truth_where_row_intervals_do_not():
             covered[name] += low <= truth <= high
     assert covered["blocks"] >= 34
     assert covered["rows"] <= 22
+
+
+def test_calibration_steps_match_scikit_learns_isotonic_regression():
+    labels, scores = scored(0, decimals=1)
+    labels, area = np.where(scores == 0.6, 0, labels), 1.0 + 5 * (labels == 0)
+    expected = np.unique(IsotonicRegression().fit(scores, labels, area).predict(scores))
+    assert fit_calibration(labels, scores, area)[1] == pytest.approx(expected)
 
 
 def test_calibration_recovers_the_true_share_from_balanced_samples():

@@ -22,14 +22,12 @@ def _pooled(bins: IntArray, weights: FloatArray, *columns: FloatArray | IntArray
 
 def fit_calibration(labels: IntArray, scores: FloatArray, area_m2: FloatArray) -> list[list[float]]:
     """Knots of a line that never falls: their scores, and their flooded shares."""
-    from scipy.optimize import isotonic_regression
-
     bins = np.searchsorted(np.quantile(scores, np.arange(1, STEPS) / STEPS), scores)
     weights, centres, shares = _pooled(bins, area_m2, scores, labels)
-    steps = isotonic_regression(shares, weights=weights)
-    # One knot in the middle of each level stretch gives a line that keeps the order of the scores.
-    stretch = np.repeat(np.arange(len(steps.weights)), np.diff(steps.blocks))
-    return [column.tolist() for column in _pooled(stretch, weights, centres, steps.x)[1:]]
+    # Neighbours are pooled until the shares rise: isotonic regression, with a knot amid each step.
+    while (falls := np.diff(shares) <= 0).any():
+        weights, centres, shares = _pooled(np.append(0, np.cumsum(~falls)), weights, centres, shares)
+    return [centres.tolist(), shares.tolist()]
 
 
 def calibrate(scores: FloatArray, knots: list[list[float]]) -> FloatArray:

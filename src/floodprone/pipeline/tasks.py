@@ -2,6 +2,8 @@
 
 import hashlib
 import inspect
+import os
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -18,7 +20,7 @@ Stage = Literal["ingestion", "sampling", "training", "tuning", "prediction"]
 Lane = Literal["short", "long"]
 STAGES: tuple[Stage, ...] = ("ingestion", "sampling", "training", "tuning", "prediction")
 
-_NEVER_IN_A_TASK = ("api", "cli", "client", "examples")
+_NEVER_IN_A_TASK = ("api", "cli", "client")
 _AFTER_INGESTION = ("training", "tuning", "prediction", "evaluation", "report")
 _LIBRARIES = ("numpy", "scipy", "rasterio", "pyproj", "scikit-learn", "lightgbm")
 
@@ -69,19 +71,27 @@ def find_task(kind: str) -> Task[..., Any]:
 
 
 @cache
+def _source_digests() -> dict[str, str]:
+    """A hash of each top-level part of the package, and the versions of the libraries under them."""
+    root = Path(floodprone.__file__).parent
+    parts: dict[str, Any] = defaultdict(hashlib.sha256)
+    for folder, children, names in os.walk(root):
+        children[:] = sorted(set(children) - {"__pycache__", *_NEVER_IN_A_TASK})
+        part = parts["".join(Path(folder).relative_to(root).parts[:1])]
+        for name in sorted(names):
+            part.update(Path(folder, name).read_bytes())
+    libraries = {library: metadata.version(library) for library in _LIBRARIES}
+    return {name: digest.hexdigest() for name, digest in parts.items()} | libraries
+
+
 def code_version(stage: Stage) -> str:
     """A hash of the source and libraries that the stage's tasks can reach.
 
     It is computed, because a number kept by hand would serve stale results once forgotten.
     """
-    root = Path(floodprone.__file__).parent
-    unreachable = _NEVER_IN_A_TASK + (_AFTER_INGESTION if stage == "ingestion" else ())
-    digest = hashlib.sha256(" ".join(map(metadata.version, _LIBRARIES)).encode())
-    for path in sorted(root.rglob("*.*")):
-        parts = path.relative_to(root).parts
-        if parts[0] not in unreachable and "__pycache__" not in parts and path.is_file():
-            digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]
+    unreachable = _AFTER_INGESTION if stage == "ingestion" else ()
+    reached = [digest for name, digest in _source_digests().items() if name not in unreachable]
+    return hashlib.sha256(" ".join(reached).encode()).hexdigest()[:16]
 
 
 def code_versions() -> dict[Stage, str]:
