@@ -1,6 +1,7 @@
 """floodprone-service: starts one of the six services, or all of them in one process."""
 
 import argparse
+import os
 import signal
 import sys
 from collections.abc import Callable
@@ -8,6 +9,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from threading import Event
 from typing import TYPE_CHECKING, TypeVar
+
+from platformdirs import user_data_path
 
 from floodprone.errors import InputError, MissingExtraError
 from floodprone.pipeline.tasks import STAGES
@@ -48,6 +51,9 @@ def _serve(service: str, stopping: Event) -> int:
     from floodprone_services.runtime.settings import read_settings
     from floodprone_services.runtime.worker import consume_tasks
 
+    if service == "all" and not os.environ.get("FLOODPRONE_STORE"):
+        # Through the environment, where the processes that run tasks will find it too.
+        os.environ["FLOODPRONE_STORE"] = str(user_data_path("floodprone") / "store")
     settings, ready = read_settings(), Event()
     log_as_json(service, settings.log_level)
     names = SERVICES if service == "all" else (service,)

@@ -21,6 +21,7 @@ from floodprone.pipeline.graph import Ready
 from floodprone_services.runtime.settings import PREFIX, Settings
 
 TICK_SECONDS = 0.25
+KILLED = "was killed, most likely for want of memory"
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class Child:
             return Outcome(*json.loads(line))
         status = self._process.wait()
         if status == -signal.SIGKILL:
-            return Outcome("failed", "was killed, most likely for want of memory")
+            return Outcome("failed", KILLED)
         how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         return Outcome("failed", f"crashed its process ({how})")
 

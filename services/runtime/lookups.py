@@ -7,7 +7,7 @@ import numpy as np
 
 from floodprone.api.points_pb2 import PointQuery, PointValues
 from floodprone.client.points import to_columns
-from floodprone_services.runtime.errors import OverLimit
+from floodprone_services.runtime.errors import NotFound, OverLimit
 from floodprone_services.runtime.jobs import Jobs
 from floodprone_services.runtime.settings import PREFIX
 
@@ -39,7 +39,10 @@ class Lookups:
 
         self.require_batch(len(query.x))
         x, y = np.array(query.x), np.array(query.y)
-        found = look_up(self.outputs(job_id), x, y, query.crs or None, query.factors, query.explain)
+        try:
+            found = look_up(self.outputs(job_id), x, y, query.crs or None, query.factors, query.explain)
+        except FileNotFoundError:
+            raise NotFound(f"job {job_id}'s map has been removed from the store. Run it again.") from None
         return PointValues(
             susceptibility=found.susceptibility.tolist(),
             classes=found.classes.tolist(),

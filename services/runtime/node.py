@@ -87,7 +87,7 @@ class Node:
         for thread in self._threads:
             thread.start()
         ready.set()
-        log.info("listening", address=self._server.address, name=self.name)
+        log.info("listening", address=self._server.address, name=self.name, store=self.settings.store)
         self.stopping.wait()
         ready.clear()
         log.info("stopping")

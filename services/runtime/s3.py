@@ -35,7 +35,12 @@ def open_store(settings: Settings, patience_seconds: float = 5) -> Store:
         raise InputError(f"{PREFIX}STORE is not set. Give a folder, or s3://BUCKET.")
     if settings.store.startswith("s3://"):
         return S3Store(settings.store.removeprefix("s3://").rstrip("/"), settings, patience_seconds)
-    return FolderStore(Path(settings.store))
+    if "://" in settings.store:
+        raise InputError(f"{PREFIX}STORE is {settings.store}. Give a folder, or s3://BUCKET.")
+    try:
+        return FolderStore(Path(settings.store).expanduser().absolute())
+    except OSError as error:
+        raise InputError(f"{settings.store}: {error.strerror}. Set {PREFIX}STORE elsewhere.") from None
 
 
 class S3Store(Store):

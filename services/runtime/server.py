@@ -16,7 +16,7 @@ from floodprone.client.connection import MESSAGE_BYTES, is_loopback
 from floodprone.errors import InputError
 from floodprone_services.runtime import metrics
 from floodprone_services.runtime.access import Role, Tokens
-from floodprone_services.runtime.errors import OverLimit, Refusal
+from floodprone_services.runtime.errors import Refusal, Unavailable
 from floodprone_services.runtime.logs import log
 from floodprone_services.runtime.settings import PREFIX, Settings
 
@@ -133,7 +133,7 @@ class _Guard(grpc.ServerInterceptor):
                 if streams:
                     # Each stream holds a thread, and some must remain for short calls and probes.
                     if not self._streams.acquire(blocking=False):
-                        raise OverLimit(f"too many streams are open. Raise {PREFIX}MAX_STREAMS, or poll.")
+                        raise Unavailable(f"too many streams are open ({PREFIX}MAX_STREAMS).")
                     stack.callback(self._streams.release)
                 yield
             code = grpc.StatusCode.OK

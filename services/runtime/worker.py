@@ -19,7 +19,7 @@ from floodprone.pipeline.tasks import Lane, Stage, code_version
 from floodprone_services.runtime import metrics
 from floodprone_services.runtime.attempts import LOST, Attempts
 from floodprone_services.runtime.broker import EVENTS, Member, bury, task_topic
-from floodprone_services.runtime.children import Children, Outcome
+from floodprone_services.runtime.children import KILLED, Children, Outcome
 from floodprone_services.runtime.errors import Unavailable
 from floodprone_services.runtime.jobs import JOB_ID
 from floodprone_services.runtime.logs import log
@@ -120,8 +120,8 @@ class Worker:
             if failures >= limit:
                 self._give_up(order, history.failures[-1])
                 return None
-            # A worker's death is a mark against every task on it. The last attempt finds the guilty one.
-            if alone or failures < limit - 1 or LOST not in history.failures:
+            # Such a death may be a neighbour's fault, so the last attempt has the worker to itself.
+            if alone or failures < limit - 1 or {LOST, KILLED}.isdisjoint(history.failures):
                 if attempts.begin(history.count, node.name):
                     return self._attempt(order, attempts, failures)
                 return Event(kind=RETURNED, delay_seconds=HAND_BACK_SECONDS)

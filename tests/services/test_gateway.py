@@ -73,6 +73,13 @@ def test_an_upload_past_the_limit_is_refused_whatever_it_declares(gateway, decla
     assert refused.startswith("RESOURCE_EXHAUSTED: big.tif: larger than the 3.0MB")
 
 
+def test_a_file_past_the_limit_is_a_fault_in_the_input(client, tmp_path):
+    (tmp_path / "big.tif").write_bytes(bytes(20_000_000))
+
+    with pytest.raises(InputError, match=r"big\.tif: larger than"):
+        client.upload(tmp_path / "big.tif")
+
+
 def test_names_that_are_not_checksums_or_ids_reach_no_key(gateway):
     assert refusal(gateway.Download, pb.DownloadRequest(sha256="../probe")).startswith("INVALID_ARGUMENT")
     assert refusal(gateway.GetJob, pb.GetJobRequest(id="../probe")).startswith("NOT_FOUND")

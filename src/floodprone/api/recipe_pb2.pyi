@@ -103,8 +103,10 @@ class Recipe(_message.Message):
     SAMPLING_FIELD_NUMBER: _builtins.int
     VALIDATION_FIELD_NUMBER: _builtins.int
     MODELS_FIELD_NUMBER: _builtins.int
+    MAX_EVALUATIONS_FIELD_NUMBER: _builtins.int
     PROTOCOL_FIELD_NUMBER: _builtins.int
     CLASSES_FIELD_NUMBER: _builtins.int
+    CALIBRATED_FIELD_NUMBER: _builtins.int
     ASSETS_FIELD_NUMBER: _builtins.int
     ZONES_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
@@ -112,8 +114,11 @@ class Recipe(_message.Message):
     title: _builtins.str
     units: _builtins.str
     """One of: cells, catchments. Default: "cells"."""
+    max_evaluations: _builtins.int
     protocol: _builtins.str
     """One of: leak-free, as-published. Default: "leak-free"."""
+    calibrated: _builtins.bool
+    """Default: false."""
     seed: _builtins.int
     """Default: 0."""
     @_builtins.property
@@ -121,9 +126,9 @@ class Recipe(_message.Message):
     @_builtins.property
     def grid(self) -> Global___GridSettings: ...
     @_builtins.property
-    def area(self) -> Global___Source: ...
+    def area(self) -> Global___MaskSource: ...
     @_builtins.property
-    def water(self) -> Global___Source: ...
+    def water(self) -> Global___MaskSource: ...
     @_builtins.property
     def floods(self) -> _containers.RepeatedCompositeFieldContainer[Global___FloodSource]: ...
     @_builtins.property
@@ -158,8 +163,8 @@ class Recipe(_message.Message):
         title: _builtins.str | None = ...,
         dem: _abc.Iterable[Global___Source] | None = ...,
         grid: Global___GridSettings | None = ...,
-        area: Global___Source | None = ...,
-        water: Global___Source | None = ...,
+        area: Global___MaskSource | None = ...,
+        water: Global___MaskSource | None = ...,
         floods: _abc.Iterable[Global___FloodSource] | None = ...,
         samples: Global___SampleTable | None = ...,
         layers: _abc.Mapping[_builtins.str, Global___LayerSource] | None = ...,
@@ -169,17 +174,23 @@ class Recipe(_message.Message):
         sampling: Global___SamplingSettings | None = ...,
         validation: Global___ValidationSettings | None = ...,
         models: _abc.Iterable[Global___ModelSettings] | None = ...,
+        max_evaluations: _builtins.int | None = ...,
         protocol: _builtins.str | None = ...,
         classes: Global___ClassSettings | None = ...,
+        calibrated: _builtins.bool | None = ...,
         assets: _abc.Mapping[_builtins.str, Global___AssetSource] | None = ...,
         zones: Global___ZoneSource | None = ...,
         seed: _builtins.int | None = ...,
         checksums: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_protocol", b"_protocol", "_seed", b"_seed", "_title", b"_title", "_units", b"_units", "area", b"area", "catchments", b"catchments", "classes", b"classes", "grid", b"grid", "protocol", b"protocol", "samples", b"samples", "sampling", b"sampling", "seed", b"seed", "title", b"title", "units", b"units", "validation", b"validation", "water", b"water", "zones", b"zones"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_calibrated", b"_calibrated", "_max_evaluations", b"_max_evaluations", "_protocol", b"_protocol", "_seed", b"_seed", "_title", b"_title", "_units", b"_units", "area", b"area", "calibrated", b"calibrated", "catchments", b"catchments", "classes", b"classes", "grid", b"grid", "max_evaluations", b"max_evaluations", "protocol", b"protocol", "samples", b"samples", "sampling", b"sampling", "seed", b"seed", "title", b"title", "units", b"units", "validation", b"validation", "water", b"water", "zones", b"zones"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_protocol", b"_protocol", "_seed", b"_seed", "_title", b"_title", "_units", b"_units", "area", b"area", "assets", b"assets", "catchments", b"catchments", "checksums", b"checksums", "classes", b"classes", "dem", b"dem", "factors", b"factors", "floods", b"floods", "grid", b"grid", "layers", b"layers", "models", b"models", "protocol", b"protocol", "samples", b"samples", "sampling", b"sampling", "seed", b"seed", "title", b"title", "units", b"units", "validation", b"validation", "water", b"water", "zones", b"zones"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_calibrated", b"_calibrated", "_max_evaluations", b"_max_evaluations", "_protocol", b"_protocol", "_seed", b"_seed", "_title", b"_title", "_units", b"_units", "area", b"area", "assets", b"assets", "calibrated", b"calibrated", "catchments", b"catchments", "checksums", b"checksums", "classes", b"classes", "dem", b"dem", "factors", b"factors", "floods", b"floods", "grid", b"grid", "layers", b"layers", "max_evaluations", b"max_evaluations", "models", b"models", "protocol", b"protocol", "samples", b"samples", "sampling", b"sampling", "seed", b"seed", "title", b"title", "units", b"units", "validation", b"validation", "water", b"water", "zones", b"zones"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__calibrated: _TypeAlias = _typing.Literal["calibrated"]  # noqa: Y015
+    _WhichOneofArgType__calibrated: _TypeAlias = _typing.Literal["_calibrated", b"_calibrated"]  # noqa: Y015
+    _WhichOneofReturnType__max_evaluations: _TypeAlias = _typing.Literal["max_evaluations"]  # noqa: Y015
+    _WhichOneofArgType__max_evaluations: _TypeAlias = _typing.Literal["_max_evaluations", b"_max_evaluations"]  # noqa: Y015
     _WhichOneofReturnType__protocol: _TypeAlias = _typing.Literal["protocol"]  # noqa: Y015
     _WhichOneofArgType__protocol: _TypeAlias = _typing.Literal["_protocol", b"_protocol"]  # noqa: Y015
     _WhichOneofReturnType__seed: _TypeAlias = _typing.Literal["seed"]  # noqa: Y015
@@ -188,6 +199,10 @@ class Recipe(_message.Message):
     _WhichOneofArgType__title: _TypeAlias = _typing.Literal["_title", b"_title"]  # noqa: Y015
     _WhichOneofReturnType__units: _TypeAlias = _typing.Literal["units"]  # noqa: Y015
     _WhichOneofArgType__units: _TypeAlias = _typing.Literal["_units", b"_units"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__calibrated) -> _WhichOneofReturnType__calibrated | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_evaluations) -> _WhichOneofReturnType__max_evaluations | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__protocol) -> _WhichOneofReturnType__protocol | None: ...
     @_typing.overload
@@ -201,7 +216,7 @@ Global___Recipe: _TypeAlias = Recipe  # noqa: Y015
 
 @_typing.final
 class Source(_message.Message):
-    """A file, with what the file itself may not say."""
+    """A file, with what the file itself may not say. docs/inputs.md describes every key."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -213,6 +228,9 @@ class Source(_message.Message):
     UNIT_FIELD_NUMBER: _builtins.int
     X_FIELD_NUMBER: _builtins.int
     Y_FIELD_NUMBER: _builtins.int
+    ENCODING_FIELD_NUMBER: _builtins.int
+    DECIMAL_FIELD_NUMBER: _builtins.int
+    DATE_ORDER_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """Required."""
     crs: _builtins.str
@@ -221,6 +239,11 @@ class Source(_message.Message):
     unit: _builtins.str
     x: _builtins.str
     y: _builtins.str
+    encoding: _builtins.str
+    decimal: _builtins.str
+    """One of: ., ,."""
+    date_order: _builtins.str
+    """One of: day-first, month-first."""
     @_builtins.property
     def band(self) -> _setting_pb2.Setting: ...
     def __init__(
@@ -234,13 +257,22 @@ class Source(_message.Message):
         unit: _builtins.str | None = ...,
         x: _builtins.str | None = ...,
         y: _builtins.str | None = ...,
+        encoding: _builtins.str | None = ...,
+        decimal: _builtins.str | None = ...,
+        date_order: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "_layer", b"_layer", "_nodata", b"_nodata", "_path", b"_path", "_unit", b"_unit", "_x", b"_x", "_y", b"_y", "band", b"band", "crs", b"crs", "layer", b"layer", "nodata", b"nodata", "path", b"path", "unit", b"unit", "x", b"x", "y", b"y"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "_date_order", b"_date_order", "_decimal", b"_decimal", "_encoding", b"_encoding", "_layer", b"_layer", "_nodata", b"_nodata", "_path", b"_path", "_unit", b"_unit", "_x", b"_x", "_y", b"_y", "band", b"band", "crs", b"crs", "date_order", b"date_order", "decimal", b"decimal", "encoding", b"encoding", "layer", b"layer", "nodata", b"nodata", "path", b"path", "unit", b"unit", "x", b"x", "y", b"y"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "_layer", b"_layer", "_nodata", b"_nodata", "_path", b"_path", "_unit", b"_unit", "_x", b"_x", "_y", b"_y", "band", b"band", "crs", b"crs", "layer", b"layer", "nodata", b"nodata", "path", b"path", "unit", b"unit", "x", b"x", "y", b"y"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "_date_order", b"_date_order", "_decimal", b"_decimal", "_encoding", b"_encoding", "_layer", b"_layer", "_nodata", b"_nodata", "_path", b"_path", "_unit", b"_unit", "_x", b"_x", "_y", b"_y", "band", b"band", "crs", b"crs", "date_order", b"date_order", "decimal", b"decimal", "encoding", b"encoding", "layer", b"layer", "nodata", b"nodata", "path", b"path", "unit", b"unit", "x", b"x", "y", b"y"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__crs: _TypeAlias = _typing.Literal["crs"]  # noqa: Y015
     _WhichOneofArgType__crs: _TypeAlias = _typing.Literal["_crs", b"_crs"]  # noqa: Y015
+    _WhichOneofReturnType__date_order: _TypeAlias = _typing.Literal["date_order"]  # noqa: Y015
+    _WhichOneofArgType__date_order: _TypeAlias = _typing.Literal["_date_order", b"_date_order"]  # noqa: Y015
+    _WhichOneofReturnType__decimal: _TypeAlias = _typing.Literal["decimal"]  # noqa: Y015
+    _WhichOneofArgType__decimal: _TypeAlias = _typing.Literal["_decimal", b"_decimal"]  # noqa: Y015
+    _WhichOneofReturnType__encoding: _TypeAlias = _typing.Literal["encoding"]  # noqa: Y015
+    _WhichOneofArgType__encoding: _TypeAlias = _typing.Literal["_encoding", b"_encoding"]  # noqa: Y015
     _WhichOneofReturnType__layer: _TypeAlias = _typing.Literal["layer"]  # noqa: Y015
     _WhichOneofArgType__layer: _TypeAlias = _typing.Literal["_layer", b"_layer"]  # noqa: Y015
     _WhichOneofReturnType__nodata: _TypeAlias = _typing.Literal["nodata"]  # noqa: Y015
@@ -255,6 +287,12 @@ class Source(_message.Message):
     _WhichOneofArgType__y: _TypeAlias = _typing.Literal["_y", b"_y"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__crs) -> _WhichOneofReturnType__crs | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__date_order) -> _WhichOneofReturnType__date_order | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__decimal) -> _WhichOneofReturnType__decimal | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__encoding) -> _WhichOneofReturnType__encoding | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__layer) -> _WhichOneofReturnType__layer | None: ...
     @_typing.overload
@@ -272,7 +310,7 @@ Global___Source: _TypeAlias = Source  # noqa: Y015
 
 @_typing.final
 class GridSettings(_message.Message):
-    """A part of a recipe."""
+    """The map's grid, where it is not the DEM's. `cell_size` is in metres on the ground."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -302,8 +340,8 @@ class GridSettings(_message.Message):
 Global___GridSettings: _TypeAlias = GridSettings  # noqa: Y015
 
 @_typing.final
-class FloodSource(_message.Message):
-    """A part of a recipe."""
+class MaskSource(_message.Message):
+    """Part of the map: the cells of a raster, or the features whose `column`, has one of `values`."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -315,9 +353,11 @@ class FloodSource(_message.Message):
     UNIT_FIELD_NUMBER: _builtins.int
     X_FIELD_NUMBER: _builtins.int
     Y_FIELD_NUMBER: _builtins.int
-    FLOODED_FIELD_NUMBER: _builtins.int
-    DRY_FIELD_NUMBER: _builtins.int
-    OBSERVED_FIELD_NUMBER: _builtins.int
+    ENCODING_FIELD_NUMBER: _builtins.int
+    DECIMAL_FIELD_NUMBER: _builtins.int
+    DATE_ORDER_FIELD_NUMBER: _builtins.int
+    COLUMN_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """Required."""
     crs: _builtins.str
@@ -326,14 +366,16 @@ class FloodSource(_message.Message):
     unit: _builtins.str
     x: _builtins.str
     y: _builtins.str
+    encoding: _builtins.str
+    decimal: _builtins.str
+    """One of: ., ,."""
+    date_order: _builtins.str
+    """One of: day-first, month-first."""
+    column: _builtins.str
     @_builtins.property
     def band(self) -> _setting_pb2.Setting: ...
     @_builtins.property
-    def flooded(self) -> _containers.RepeatedCompositeFieldContainer[_setting_pb2.Setting]: ...
-    @_builtins.property
-    def dry(self) -> _containers.RepeatedCompositeFieldContainer[_setting_pb2.Setting]: ...
-    @_builtins.property
-    def observed(self) -> Global___Source: ...
+    def values(self) -> _containers.RepeatedCompositeFieldContainer[_setting_pb2.Setting]: ...
     def __init__(
         self,
         *,
@@ -345,16 +387,26 @@ class FloodSource(_message.Message):
         unit: _builtins.str | None = ...,
         x: _builtins.str | None = ...,
         y: _builtins.str | None = ...,
-        flooded: _abc.Iterable[_setting_pb2.Setting] | None = ...,
-        dry: _abc.Iterable[_setting_pb2.Setting] | None = ...,
-        observed: Global___Source | None = ...,
+        encoding: _builtins.str | None = ...,
+        decimal: _builtins.str | None = ...,
+        date_order: _builtins.str | None = ...,
+        column: _builtins.str | None = ...,
+        values: _abc.Iterable[_setting_pb2.Setting] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "_layer", b"_layer", "_nodata", b"_nodata", "_path", b"_path", "_unit", b"_unit", "_x", b"_x", "_y", b"_y", "band", b"band", "crs", b"crs", "layer", b"layer", "nodata", b"nodata", "observed", b"observed", "path", b"path", "unit", b"unit", "x", b"x", "y", b"y"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_column", b"_column", "_crs", b"_crs", "_date_order", b"_date_order", "_decimal", b"_decimal", "_encoding", b"_encoding", "_layer", b"_layer", "_nodata", b"_nodata", "_path", b"_path", "_unit", b"_unit", "_x", b"_x", "_y", b"_y", "band", b"band", "column", b"column", "crs", b"crs", "date_order", b"date_order", "decimal", b"decimal", "encoding", b"encoding", "layer", b"layer", "nodata", b"nodata", "path", b"path", "unit", b"unit", "x", b"x", "y", b"y"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "_layer", b"_layer", "_nodata", b"_nodata", "_path", b"_path", "_unit", b"_unit", "_x", b"_x", "_y", b"_y", "band", b"band", "crs", b"crs", "dry", b"dry", "flooded", b"flooded", "layer", b"layer", "nodata", b"nodata", "observed", b"observed", "path", b"path", "unit", b"unit", "x", b"x", "y", b"y"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_column", b"_column", "_crs", b"_crs", "_date_order", b"_date_order", "_decimal", b"_decimal", "_encoding", b"_encoding", "_layer", b"_layer", "_nodata", b"_nodata", "_path", b"_path", "_unit", b"_unit", "_x", b"_x", "_y", b"_y", "band", b"band", "column", b"column", "crs", b"crs", "date_order", b"date_order", "decimal", b"decimal", "encoding", b"encoding", "layer", b"layer", "nodata", b"nodata", "path", b"path", "unit", b"unit", "values", b"values", "x", b"x", "y", b"y"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__column: _TypeAlias = _typing.Literal["column"]  # noqa: Y015
+    _WhichOneofArgType__column: _TypeAlias = _typing.Literal["_column", b"_column"]  # noqa: Y015
     _WhichOneofReturnType__crs: _TypeAlias = _typing.Literal["crs"]  # noqa: Y015
     _WhichOneofArgType__crs: _TypeAlias = _typing.Literal["_crs", b"_crs"]  # noqa: Y015
+    _WhichOneofReturnType__date_order: _TypeAlias = _typing.Literal["date_order"]  # noqa: Y015
+    _WhichOneofArgType__date_order: _TypeAlias = _typing.Literal["_date_order", b"_date_order"]  # noqa: Y015
+    _WhichOneofReturnType__decimal: _TypeAlias = _typing.Literal["decimal"]  # noqa: Y015
+    _WhichOneofArgType__decimal: _TypeAlias = _typing.Literal["_decimal", b"_decimal"]  # noqa: Y015
+    _WhichOneofReturnType__encoding: _TypeAlias = _typing.Literal["encoding"]  # noqa: Y015
+    _WhichOneofArgType__encoding: _TypeAlias = _typing.Literal["_encoding", b"_encoding"]  # noqa: Y015
     _WhichOneofReturnType__layer: _TypeAlias = _typing.Literal["layer"]  # noqa: Y015
     _WhichOneofArgType__layer: _TypeAlias = _typing.Literal["_layer", b"_layer"]  # noqa: Y015
     _WhichOneofReturnType__nodata: _TypeAlias = _typing.Literal["nodata"]  # noqa: Y015
@@ -368,9 +420,167 @@ class FloodSource(_message.Message):
     _WhichOneofReturnType__y: _TypeAlias = _typing.Literal["y"]  # noqa: Y015
     _WhichOneofArgType__y: _TypeAlias = _typing.Literal["_y", b"_y"]  # noqa: Y015
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__column) -> _WhichOneofReturnType__column | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__crs) -> _WhichOneofReturnType__crs | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__date_order) -> _WhichOneofReturnType__date_order | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__decimal) -> _WhichOneofReturnType__decimal | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__encoding) -> _WhichOneofReturnType__encoding | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__layer) -> _WhichOneofReturnType__layer | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__nodata) -> _WhichOneofReturnType__nodata | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__path) -> _WhichOneofReturnType__path | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__unit) -> _WhichOneofReturnType__unit | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__x) -> _WhichOneofReturnType__x | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__y) -> _WhichOneofReturnType__y | None: ...
+
+Global___MaskSource: _TypeAlias = MaskSource  # noqa: Y015
+
+@_typing.final
+class FloodSource(_message.Message):
+    """One flood, or several if a column tells them apart. docs/inputs.md describes every key."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: _builtins.int
+    CRS_FIELD_NUMBER: _builtins.int
+    BAND_FIELD_NUMBER: _builtins.int
+    LAYER_FIELD_NUMBER: _builtins.int
+    NODATA_FIELD_NUMBER: _builtins.int
+    UNIT_FIELD_NUMBER: _builtins.int
+    X_FIELD_NUMBER: _builtins.int
+    Y_FIELD_NUMBER: _builtins.int
+    ENCODING_FIELD_NUMBER: _builtins.int
+    DECIMAL_FIELD_NUMBER: _builtins.int
+    DATE_ORDER_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    FLOODED_FIELD_NUMBER: _builtins.int
+    DRY_FIELD_NUMBER: _builtins.int
+    EVENT_FIELD_NUMBER: _builtins.int
+    EVERY_FIELD_NUMBER: _builtins.int
+    WATER_FIELD_NUMBER: _builtins.int
+    OBSERVED_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    DATE_FIELD_NUMBER: _builtins.int
+    RADAR_FIELD_NUMBER: _builtins.int
+    path: _builtins.str
+    """Required."""
+    crs: _builtins.str
+    layer: _builtins.str
+    nodata: _builtins.float
+    unit: _builtins.str
+    x: _builtins.str
+    y: _builtins.str
+    encoding: _builtins.str
+    decimal: _builtins.str
+    """One of: ., ,."""
+    date_order: _builtins.str
+    """One of: day-first, month-first."""
+    label: _builtins.str
+    event: _builtins.str
+    every: _builtins.str
+    """One of: flooded, dry."""
+    name: _builtins.str
+    date: _builtins.str
+    @_builtins.property
+    def band(self) -> _setting_pb2.Setting: ...
+    @_builtins.property
+    def flooded(self) -> _containers.RepeatedCompositeFieldContainer[_setting_pb2.Setting]: ...
+    @_builtins.property
+    def dry(self) -> _containers.RepeatedCompositeFieldContainer[_setting_pb2.Setting]: ...
+    @_builtins.property
+    def water(self) -> _containers.RepeatedCompositeFieldContainer[_setting_pb2.Setting]: ...
+    @_builtins.property
+    def observed(self) -> Global___MaskSource: ...
+    @_builtins.property
+    def radar(self) -> Global___RadarSettings: ...
+    def __init__(
+        self,
+        *,
+        path: _builtins.str | None = ...,
+        crs: _builtins.str | None = ...,
+        band: _setting_pb2.Setting | None = ...,
+        layer: _builtins.str | None = ...,
+        nodata: _builtins.float | None = ...,
+        unit: _builtins.str | None = ...,
+        x: _builtins.str | None = ...,
+        y: _builtins.str | None = ...,
+        encoding: _builtins.str | None = ...,
+        decimal: _builtins.str | None = ...,
+        date_order: _builtins.str | None = ...,
+        label: _builtins.str | None = ...,
+        flooded: _abc.Iterable[_setting_pb2.Setting] | None = ...,
+        dry: _abc.Iterable[_setting_pb2.Setting] | None = ...,
+        event: _builtins.str | None = ...,
+        every: _builtins.str | None = ...,
+        water: _abc.Iterable[_setting_pb2.Setting] | None = ...,
+        observed: Global___MaskSource | None = ...,
+        name: _builtins.str | None = ...,
+        date: _builtins.str | None = ...,
+        radar: Global___RadarSettings | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "_date", b"_date", "_date_order", b"_date_order", "_decimal", b"_decimal", "_encoding", b"_encoding", "_event", b"_event", "_every", b"_every", "_label", b"_label", "_layer", b"_layer", "_name", b"_name", "_nodata", b"_nodata", "_path", b"_path", "_unit", b"_unit", "_x", b"_x", "_y", b"_y", "band", b"band", "crs", b"crs", "date", b"date", "date_order", b"date_order", "decimal", b"decimal", "encoding", b"encoding", "event", b"event", "every", b"every", "label", b"label", "layer", b"layer", "name", b"name", "nodata", b"nodata", "observed", b"observed", "path", b"path", "radar", b"radar", "unit", b"unit", "x", b"x", "y", b"y"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "_date", b"_date", "_date_order", b"_date_order", "_decimal", b"_decimal", "_encoding", b"_encoding", "_event", b"_event", "_every", b"_every", "_label", b"_label", "_layer", b"_layer", "_name", b"_name", "_nodata", b"_nodata", "_path", b"_path", "_unit", b"_unit", "_x", b"_x", "_y", b"_y", "band", b"band", "crs", b"crs", "date", b"date", "date_order", b"date_order", "decimal", b"decimal", "dry", b"dry", "encoding", b"encoding", "event", b"event", "every", b"every", "flooded", b"flooded", "label", b"label", "layer", b"layer", "name", b"name", "nodata", b"nodata", "observed", b"observed", "path", b"path", "radar", b"radar", "unit", b"unit", "water", b"water", "x", b"x", "y", b"y"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__crs: _TypeAlias = _typing.Literal["crs"]  # noqa: Y015
+    _WhichOneofArgType__crs: _TypeAlias = _typing.Literal["_crs", b"_crs"]  # noqa: Y015
+    _WhichOneofReturnType__date: _TypeAlias = _typing.Literal["date"]  # noqa: Y015
+    _WhichOneofArgType__date: _TypeAlias = _typing.Literal["_date", b"_date"]  # noqa: Y015
+    _WhichOneofReturnType__date_order: _TypeAlias = _typing.Literal["date_order"]  # noqa: Y015
+    _WhichOneofArgType__date_order: _TypeAlias = _typing.Literal["_date_order", b"_date_order"]  # noqa: Y015
+    _WhichOneofReturnType__decimal: _TypeAlias = _typing.Literal["decimal"]  # noqa: Y015
+    _WhichOneofArgType__decimal: _TypeAlias = _typing.Literal["_decimal", b"_decimal"]  # noqa: Y015
+    _WhichOneofReturnType__encoding: _TypeAlias = _typing.Literal["encoding"]  # noqa: Y015
+    _WhichOneofArgType__encoding: _TypeAlias = _typing.Literal["_encoding", b"_encoding"]  # noqa: Y015
+    _WhichOneofReturnType__event: _TypeAlias = _typing.Literal["event"]  # noqa: Y015
+    _WhichOneofArgType__event: _TypeAlias = _typing.Literal["_event", b"_event"]  # noqa: Y015
+    _WhichOneofReturnType__every: _TypeAlias = _typing.Literal["every"]  # noqa: Y015
+    _WhichOneofArgType__every: _TypeAlias = _typing.Literal["_every", b"_every"]  # noqa: Y015
+    _WhichOneofReturnType__label: _TypeAlias = _typing.Literal["label"]  # noqa: Y015
+    _WhichOneofArgType__label: _TypeAlias = _typing.Literal["_label", b"_label"]  # noqa: Y015
+    _WhichOneofReturnType__layer: _TypeAlias = _typing.Literal["layer"]  # noqa: Y015
+    _WhichOneofArgType__layer: _TypeAlias = _typing.Literal["_layer", b"_layer"]  # noqa: Y015
+    _WhichOneofReturnType__name: _TypeAlias = _typing.Literal["name"]  # noqa: Y015
+    _WhichOneofArgType__name: _TypeAlias = _typing.Literal["_name", b"_name"]  # noqa: Y015
+    _WhichOneofReturnType__nodata: _TypeAlias = _typing.Literal["nodata"]  # noqa: Y015
+    _WhichOneofArgType__nodata: _TypeAlias = _typing.Literal["_nodata", b"_nodata"]  # noqa: Y015
+    _WhichOneofReturnType__path: _TypeAlias = _typing.Literal["path"]  # noqa: Y015
+    _WhichOneofArgType__path: _TypeAlias = _typing.Literal["_path", b"_path"]  # noqa: Y015
+    _WhichOneofReturnType__unit: _TypeAlias = _typing.Literal["unit"]  # noqa: Y015
+    _WhichOneofArgType__unit: _TypeAlias = _typing.Literal["_unit", b"_unit"]  # noqa: Y015
+    _WhichOneofReturnType__x: _TypeAlias = _typing.Literal["x"]  # noqa: Y015
+    _WhichOneofArgType__x: _TypeAlias = _typing.Literal["_x", b"_x"]  # noqa: Y015
+    _WhichOneofReturnType__y: _TypeAlias = _typing.Literal["y"]  # noqa: Y015
+    _WhichOneofArgType__y: _TypeAlias = _typing.Literal["_y", b"_y"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__crs) -> _WhichOneofReturnType__crs | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__date) -> _WhichOneofReturnType__date | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__date_order) -> _WhichOneofReturnType__date_order | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__decimal) -> _WhichOneofReturnType__decimal | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__encoding) -> _WhichOneofReturnType__encoding | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__event) -> _WhichOneofReturnType__event | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__every) -> _WhichOneofReturnType__every | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__label) -> _WhichOneofReturnType__label | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__layer) -> _WhichOneofReturnType__layer | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__name) -> _WhichOneofReturnType__name | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__nodata) -> _WhichOneofReturnType__nodata | None: ...
     @_typing.overload
@@ -386,7 +596,7 @@ Global___FloodSource: _TypeAlias = FloodSource  # noqa: Y015
 
 @_typing.final
 class SampleTable(_message.Message):
-    """A part of a recipe."""
+    """Ready samples. Every column is a factor but the label, ids, places, dates and those to `ignore`."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -398,7 +608,15 @@ class SampleTable(_message.Message):
     UNIT_FIELD_NUMBER: _builtins.int
     X_FIELD_NUMBER: _builtins.int
     Y_FIELD_NUMBER: _builtins.int
+    ENCODING_FIELD_NUMBER: _builtins.int
+    DECIMAL_FIELD_NUMBER: _builtins.int
+    DATE_ORDER_FIELD_NUMBER: _builtins.int
     LABEL_FIELD_NUMBER: _builtins.int
+    FLOODED_FIELD_NUMBER: _builtins.int
+    DRY_FIELD_NUMBER: _builtins.int
+    EVENT_FIELD_NUMBER: _builtins.int
+    CATEGORICAL_FIELD_NUMBER: _builtins.int
+    IGNORE_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """Required."""
     crs: _builtins.str
@@ -407,9 +625,23 @@ class SampleTable(_message.Message):
     unit: _builtins.str
     x: _builtins.str
     y: _builtins.str
+    encoding: _builtins.str
+    decimal: _builtins.str
+    """One of: ., ,."""
+    date_order: _builtins.str
+    """One of: day-first, month-first."""
     label: _builtins.str
+    event: _builtins.str
     @_builtins.property
     def band(self) -> _setting_pb2.Setting: ...
+    @_builtins.property
+    def flooded(self) -> _containers.RepeatedCompositeFieldContainer[_setting_pb2.Setting]: ...
+    @_builtins.property
+    def dry(self) -> _containers.RepeatedCompositeFieldContainer[_setting_pb2.Setting]: ...
+    @_builtins.property
+    def categorical(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def ignore(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -421,14 +653,30 @@ class SampleTable(_message.Message):
         unit: _builtins.str | None = ...,
         x: _builtins.str | None = ...,
         y: _builtins.str | None = ...,
+        encoding: _builtins.str | None = ...,
+        decimal: _builtins.str | None = ...,
+        date_order: _builtins.str | None = ...,
         label: _builtins.str | None = ...,
+        flooded: _abc.Iterable[_setting_pb2.Setting] | None = ...,
+        dry: _abc.Iterable[_setting_pb2.Setting] | None = ...,
+        event: _builtins.str | None = ...,
+        categorical: _abc.Iterable[_builtins.str] | None = ...,
+        ignore: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "_label", b"_label", "_layer", b"_layer", "_nodata", b"_nodata", "_path", b"_path", "_unit", b"_unit", "_x", b"_x", "_y", b"_y", "band", b"band", "crs", b"crs", "label", b"label", "layer", b"layer", "nodata", b"nodata", "path", b"path", "unit", b"unit", "x", b"x", "y", b"y"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "_date_order", b"_date_order", "_decimal", b"_decimal", "_encoding", b"_encoding", "_event", b"_event", "_label", b"_label", "_layer", b"_layer", "_nodata", b"_nodata", "_path", b"_path", "_unit", b"_unit", "_x", b"_x", "_y", b"_y", "band", b"band", "crs", b"crs", "date_order", b"date_order", "decimal", b"decimal", "encoding", b"encoding", "event", b"event", "label", b"label", "layer", b"layer", "nodata", b"nodata", "path", b"path", "unit", b"unit", "x", b"x", "y", b"y"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "_label", b"_label", "_layer", b"_layer", "_nodata", b"_nodata", "_path", b"_path", "_unit", b"_unit", "_x", b"_x", "_y", b"_y", "band", b"band", "crs", b"crs", "label", b"label", "layer", b"layer", "nodata", b"nodata", "path", b"path", "unit", b"unit", "x", b"x", "y", b"y"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "_date_order", b"_date_order", "_decimal", b"_decimal", "_encoding", b"_encoding", "_event", b"_event", "_label", b"_label", "_layer", b"_layer", "_nodata", b"_nodata", "_path", b"_path", "_unit", b"_unit", "_x", b"_x", "_y", b"_y", "band", b"band", "categorical", b"categorical", "crs", b"crs", "date_order", b"date_order", "decimal", b"decimal", "dry", b"dry", "encoding", b"encoding", "event", b"event", "flooded", b"flooded", "ignore", b"ignore", "label", b"label", "layer", b"layer", "nodata", b"nodata", "path", b"path", "unit", b"unit", "x", b"x", "y", b"y"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__crs: _TypeAlias = _typing.Literal["crs"]  # noqa: Y015
     _WhichOneofArgType__crs: _TypeAlias = _typing.Literal["_crs", b"_crs"]  # noqa: Y015
+    _WhichOneofReturnType__date_order: _TypeAlias = _typing.Literal["date_order"]  # noqa: Y015
+    _WhichOneofArgType__date_order: _TypeAlias = _typing.Literal["_date_order", b"_date_order"]  # noqa: Y015
+    _WhichOneofReturnType__decimal: _TypeAlias = _typing.Literal["decimal"]  # noqa: Y015
+    _WhichOneofArgType__decimal: _TypeAlias = _typing.Literal["_decimal", b"_decimal"]  # noqa: Y015
+    _WhichOneofReturnType__encoding: _TypeAlias = _typing.Literal["encoding"]  # noqa: Y015
+    _WhichOneofArgType__encoding: _TypeAlias = _typing.Literal["_encoding", b"_encoding"]  # noqa: Y015
+    _WhichOneofReturnType__event: _TypeAlias = _typing.Literal["event"]  # noqa: Y015
+    _WhichOneofArgType__event: _TypeAlias = _typing.Literal["_event", b"_event"]  # noqa: Y015
     _WhichOneofReturnType__label: _TypeAlias = _typing.Literal["label"]  # noqa: Y015
     _WhichOneofArgType__label: _TypeAlias = _typing.Literal["_label", b"_label"]  # noqa: Y015
     _WhichOneofReturnType__layer: _TypeAlias = _typing.Literal["layer"]  # noqa: Y015
@@ -445,6 +693,14 @@ class SampleTable(_message.Message):
     _WhichOneofArgType__y: _TypeAlias = _typing.Literal["_y", b"_y"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__crs) -> _WhichOneofReturnType__crs | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__date_order) -> _WhichOneofReturnType__date_order | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__decimal) -> _WhichOneofReturnType__decimal | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__encoding) -> _WhichOneofReturnType__encoding | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__event) -> _WhichOneofReturnType__event | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__label) -> _WhichOneofReturnType__label | None: ...
     @_typing.overload
@@ -464,7 +720,7 @@ Global___SampleTable: _TypeAlias = SampleTable  # noqa: Y015
 
 @_typing.final
 class LayerSource(_message.Message):
-    """A part of a recipe."""
+    """docs/layers.md describes every key."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -476,7 +732,29 @@ class LayerSource(_message.Message):
     UNIT_FIELD_NUMBER: _builtins.int
     X_FIELD_NUMBER: _builtins.int
     Y_FIELD_NUMBER: _builtins.int
+    ENCODING_FIELD_NUMBER: _builtins.int
+    DECIMAL_FIELD_NUMBER: _builtins.int
+    DATE_ORDER_FIELD_NUMBER: _builtins.int
     KIND_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    TREND_FIELD_NUMBER: _builtins.int
+    MEASURES_FIELD_NUMBER: _builtins.int
+    RADIUS_M_FIELD_NUMBER: _builtins.int
+    BURN_FIELD_NUMBER: _builtins.int
+    INDEX_FIELD_NUMBER: _builtins.int
+    BANDS_FIELD_NUMBER: _builtins.int
+    INTERPOLATE_FIELD_NUMBER: _builtins.int
+    POWER_FIELD_NUMBER: _builtins.int
+    SERIES_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    STATISTIC_FIELD_NUMBER: _builtins.int
+    PERIOD_FIELD_NUMBER: _builtins.int
+    STEP_FIELD_NUMBER: _builtins.int
+    FIRST_FIELD_NUMBER: _builtins.int
+    START_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    MAX_GAPS_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """Required."""
     crs: _builtins.str
@@ -485,9 +763,45 @@ class LayerSource(_message.Message):
     unit: _builtins.str
     x: _builtins.str
     y: _builtins.str
+    encoding: _builtins.str
+    decimal: _builtins.str
+    """One of: ., ,."""
+    date_order: _builtins.str
+    """One of: day-first, month-first."""
     kind: _builtins.str
+    """One of: continuous, categorical."""
+    value: _builtins.str
+    trend: _builtins.int
+    """One of: -1, 0, 1."""
+    radius_m: _builtins.float
+    """Default: 1000.0."""
+    burn: _builtins.bool
+    """Default: false."""
+    index: _builtins.str
+    """One of: ndvi, ndbi, ndwi, ndwi-green."""
+    interpolate: _builtins.str
+    """One of: idw, kriging."""
+    power: _builtins.float
+    """Default: 2.0."""
+    id: _builtins.str
+    time: _builtins.str
+    statistic: _builtins.str
+    """One of: total, annual, max."""
+    period: _builtins.str
+    step: _builtins.str
+    first: _builtins.str
+    start: _builtins.str
+    end: _builtins.str
+    max_gaps: _builtins.float
+    """Default: 0.2."""
     @_builtins.property
     def band(self) -> _setting_pb2.Setting: ...
+    @_builtins.property
+    def measures(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def bands(self) -> _setting_pb2.Setting: ...
+    @_builtins.property
+    def series(self) -> Global___SeriesSource: ...
     def __init__(
         self,
         *,
@@ -499,40 +813,138 @@ class LayerSource(_message.Message):
         unit: _builtins.str | None = ...,
         x: _builtins.str | None = ...,
         y: _builtins.str | None = ...,
+        encoding: _builtins.str | None = ...,
+        decimal: _builtins.str | None = ...,
+        date_order: _builtins.str | None = ...,
         kind: _builtins.str | None = ...,
+        value: _builtins.str | None = ...,
+        trend: _builtins.int | None = ...,
+        measures: _abc.Iterable[_builtins.str] | None = ...,
+        radius_m: _builtins.float | None = ...,
+        burn: _builtins.bool | None = ...,
+        index: _builtins.str | None = ...,
+        bands: _setting_pb2.Setting | None = ...,
+        interpolate: _builtins.str | None = ...,
+        power: _builtins.float | None = ...,
+        series: Global___SeriesSource | None = ...,
+        id: _builtins.str | None = ...,
+        time: _builtins.str | None = ...,
+        statistic: _builtins.str | None = ...,
+        period: _builtins.str | None = ...,
+        step: _builtins.str | None = ...,
+        first: _builtins.str | None = ...,
+        start: _builtins.str | None = ...,
+        end: _builtins.str | None = ...,
+        max_gaps: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "_kind", b"_kind", "_layer", b"_layer", "_nodata", b"_nodata", "_path", b"_path", "_unit", b"_unit", "_x", b"_x", "_y", b"_y", "band", b"band", "crs", b"crs", "kind", b"kind", "layer", b"layer", "nodata", b"nodata", "path", b"path", "unit", b"unit", "x", b"x", "y", b"y"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_burn", b"_burn", "_crs", b"_crs", "_date_order", b"_date_order", "_decimal", b"_decimal", "_encoding", b"_encoding", "_end", b"_end", "_first", b"_first", "_id", b"_id", "_index", b"_index", "_interpolate", b"_interpolate", "_kind", b"_kind", "_layer", b"_layer", "_max_gaps", b"_max_gaps", "_nodata", b"_nodata", "_path", b"_path", "_period", b"_period", "_power", b"_power", "_radius_m", b"_radius_m", "_start", b"_start", "_statistic", b"_statistic", "_step", b"_step", "_time", b"_time", "_trend", b"_trend", "_unit", b"_unit", "_value", b"_value", "_x", b"_x", "_y", b"_y", "band", b"band", "bands", b"bands", "burn", b"burn", "crs", b"crs", "date_order", b"date_order", "decimal", b"decimal", "encoding", b"encoding", "end", b"end", "first", b"first", "id", b"id", "index", b"index", "interpolate", b"interpolate", "kind", b"kind", "layer", b"layer", "max_gaps", b"max_gaps", "nodata", b"nodata", "path", b"path", "period", b"period", "power", b"power", "radius_m", b"radius_m", "series", b"series", "start", b"start", "statistic", b"statistic", "step", b"step", "time", b"time", "trend", b"trend", "unit", b"unit", "value", b"value", "x", b"x", "y", b"y"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "_kind", b"_kind", "_layer", b"_layer", "_nodata", b"_nodata", "_path", b"_path", "_unit", b"_unit", "_x", b"_x", "_y", b"_y", "band", b"band", "crs", b"crs", "kind", b"kind", "layer", b"layer", "nodata", b"nodata", "path", b"path", "unit", b"unit", "x", b"x", "y", b"y"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_burn", b"_burn", "_crs", b"_crs", "_date_order", b"_date_order", "_decimal", b"_decimal", "_encoding", b"_encoding", "_end", b"_end", "_first", b"_first", "_id", b"_id", "_index", b"_index", "_interpolate", b"_interpolate", "_kind", b"_kind", "_layer", b"_layer", "_max_gaps", b"_max_gaps", "_nodata", b"_nodata", "_path", b"_path", "_period", b"_period", "_power", b"_power", "_radius_m", b"_radius_m", "_start", b"_start", "_statistic", b"_statistic", "_step", b"_step", "_time", b"_time", "_trend", b"_trend", "_unit", b"_unit", "_value", b"_value", "_x", b"_x", "_y", b"_y", "band", b"band", "bands", b"bands", "burn", b"burn", "crs", b"crs", "date_order", b"date_order", "decimal", b"decimal", "encoding", b"encoding", "end", b"end", "first", b"first", "id", b"id", "index", b"index", "interpolate", b"interpolate", "kind", b"kind", "layer", b"layer", "max_gaps", b"max_gaps", "measures", b"measures", "nodata", b"nodata", "path", b"path", "period", b"period", "power", b"power", "radius_m", b"radius_m", "series", b"series", "start", b"start", "statistic", b"statistic", "step", b"step", "time", b"time", "trend", b"trend", "unit", b"unit", "value", b"value", "x", b"x", "y", b"y"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__burn: _TypeAlias = _typing.Literal["burn"]  # noqa: Y015
+    _WhichOneofArgType__burn: _TypeAlias = _typing.Literal["_burn", b"_burn"]  # noqa: Y015
     _WhichOneofReturnType__crs: _TypeAlias = _typing.Literal["crs"]  # noqa: Y015
     _WhichOneofArgType__crs: _TypeAlias = _typing.Literal["_crs", b"_crs"]  # noqa: Y015
+    _WhichOneofReturnType__date_order: _TypeAlias = _typing.Literal["date_order"]  # noqa: Y015
+    _WhichOneofArgType__date_order: _TypeAlias = _typing.Literal["_date_order", b"_date_order"]  # noqa: Y015
+    _WhichOneofReturnType__decimal: _TypeAlias = _typing.Literal["decimal"]  # noqa: Y015
+    _WhichOneofArgType__decimal: _TypeAlias = _typing.Literal["_decimal", b"_decimal"]  # noqa: Y015
+    _WhichOneofReturnType__encoding: _TypeAlias = _typing.Literal["encoding"]  # noqa: Y015
+    _WhichOneofArgType__encoding: _TypeAlias = _typing.Literal["_encoding", b"_encoding"]  # noqa: Y015
+    _WhichOneofReturnType__end: _TypeAlias = _typing.Literal["end"]  # noqa: Y015
+    _WhichOneofArgType__end: _TypeAlias = _typing.Literal["_end", b"_end"]  # noqa: Y015
+    _WhichOneofReturnType__first: _TypeAlias = _typing.Literal["first"]  # noqa: Y015
+    _WhichOneofArgType__first: _TypeAlias = _typing.Literal["_first", b"_first"]  # noqa: Y015
+    _WhichOneofReturnType__id: _TypeAlias = _typing.Literal["id"]  # noqa: Y015
+    _WhichOneofArgType__id: _TypeAlias = _typing.Literal["_id", b"_id"]  # noqa: Y015
+    _WhichOneofReturnType__index: _TypeAlias = _typing.Literal["index"]  # noqa: Y015
+    _WhichOneofArgType__index: _TypeAlias = _typing.Literal["_index", b"_index"]  # noqa: Y015
+    _WhichOneofReturnType__interpolate: _TypeAlias = _typing.Literal["interpolate"]  # noqa: Y015
+    _WhichOneofArgType__interpolate: _TypeAlias = _typing.Literal["_interpolate", b"_interpolate"]  # noqa: Y015
     _WhichOneofReturnType__kind: _TypeAlias = _typing.Literal["kind"]  # noqa: Y015
     _WhichOneofArgType__kind: _TypeAlias = _typing.Literal["_kind", b"_kind"]  # noqa: Y015
     _WhichOneofReturnType__layer: _TypeAlias = _typing.Literal["layer"]  # noqa: Y015
     _WhichOneofArgType__layer: _TypeAlias = _typing.Literal["_layer", b"_layer"]  # noqa: Y015
+    _WhichOneofReturnType__max_gaps: _TypeAlias = _typing.Literal["max_gaps"]  # noqa: Y015
+    _WhichOneofArgType__max_gaps: _TypeAlias = _typing.Literal["_max_gaps", b"_max_gaps"]  # noqa: Y015
     _WhichOneofReturnType__nodata: _TypeAlias = _typing.Literal["nodata"]  # noqa: Y015
     _WhichOneofArgType__nodata: _TypeAlias = _typing.Literal["_nodata", b"_nodata"]  # noqa: Y015
     _WhichOneofReturnType__path: _TypeAlias = _typing.Literal["path"]  # noqa: Y015
     _WhichOneofArgType__path: _TypeAlias = _typing.Literal["_path", b"_path"]  # noqa: Y015
+    _WhichOneofReturnType__period: _TypeAlias = _typing.Literal["period"]  # noqa: Y015
+    _WhichOneofArgType__period: _TypeAlias = _typing.Literal["_period", b"_period"]  # noqa: Y015
+    _WhichOneofReturnType__power: _TypeAlias = _typing.Literal["power"]  # noqa: Y015
+    _WhichOneofArgType__power: _TypeAlias = _typing.Literal["_power", b"_power"]  # noqa: Y015
+    _WhichOneofReturnType__radius_m: _TypeAlias = _typing.Literal["radius_m"]  # noqa: Y015
+    _WhichOneofArgType__radius_m: _TypeAlias = _typing.Literal["_radius_m", b"_radius_m"]  # noqa: Y015
+    _WhichOneofReturnType__start: _TypeAlias = _typing.Literal["start"]  # noqa: Y015
+    _WhichOneofArgType__start: _TypeAlias = _typing.Literal["_start", b"_start"]  # noqa: Y015
+    _WhichOneofReturnType__statistic: _TypeAlias = _typing.Literal["statistic"]  # noqa: Y015
+    _WhichOneofArgType__statistic: _TypeAlias = _typing.Literal["_statistic", b"_statistic"]  # noqa: Y015
+    _WhichOneofReturnType__step: _TypeAlias = _typing.Literal["step"]  # noqa: Y015
+    _WhichOneofArgType__step: _TypeAlias = _typing.Literal["_step", b"_step"]  # noqa: Y015
+    _WhichOneofReturnType__time: _TypeAlias = _typing.Literal["time"]  # noqa: Y015
+    _WhichOneofArgType__time: _TypeAlias = _typing.Literal["_time", b"_time"]  # noqa: Y015
+    _WhichOneofReturnType__trend: _TypeAlias = _typing.Literal["trend"]  # noqa: Y015
+    _WhichOneofArgType__trend: _TypeAlias = _typing.Literal["_trend", b"_trend"]  # noqa: Y015
     _WhichOneofReturnType__unit: _TypeAlias = _typing.Literal["unit"]  # noqa: Y015
     _WhichOneofArgType__unit: _TypeAlias = _typing.Literal["_unit", b"_unit"]  # noqa: Y015
+    _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
+    _WhichOneofArgType__value: _TypeAlias = _typing.Literal["_value", b"_value"]  # noqa: Y015
     _WhichOneofReturnType__x: _TypeAlias = _typing.Literal["x"]  # noqa: Y015
     _WhichOneofArgType__x: _TypeAlias = _typing.Literal["_x", b"_x"]  # noqa: Y015
     _WhichOneofReturnType__y: _TypeAlias = _typing.Literal["y"]  # noqa: Y015
     _WhichOneofArgType__y: _TypeAlias = _typing.Literal["_y", b"_y"]  # noqa: Y015
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__burn) -> _WhichOneofReturnType__burn | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__crs) -> _WhichOneofReturnType__crs | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__date_order) -> _WhichOneofReturnType__date_order | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__decimal) -> _WhichOneofReturnType__decimal | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__encoding) -> _WhichOneofReturnType__encoding | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__end) -> _WhichOneofReturnType__end | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__first) -> _WhichOneofReturnType__first | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__id) -> _WhichOneofReturnType__id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__index) -> _WhichOneofReturnType__index | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__interpolate) -> _WhichOneofReturnType__interpolate | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__kind) -> _WhichOneofReturnType__kind | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__layer) -> _WhichOneofReturnType__layer | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_gaps) -> _WhichOneofReturnType__max_gaps | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__nodata) -> _WhichOneofReturnType__nodata | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__path) -> _WhichOneofReturnType__path | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__period) -> _WhichOneofReturnType__period | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__power) -> _WhichOneofReturnType__power | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__radius_m) -> _WhichOneofReturnType__radius_m | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__start) -> _WhichOneofReturnType__start | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__statistic) -> _WhichOneofReturnType__statistic | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__step) -> _WhichOneofReturnType__step | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__time) -> _WhichOneofReturnType__time | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__trend) -> _WhichOneofReturnType__trend | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__unit) -> _WhichOneofReturnType__unit | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__value) -> _WhichOneofReturnType__value | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__x) -> _WhichOneofReturnType__x | None: ...
     @_typing.overload
@@ -542,23 +954,67 @@ Global___LayerSource: _TypeAlias = LayerSource  # noqa: Y015
 
 @_typing.final
 class CatchmentSettings(_message.Message):
-    """A part of a recipe."""
+    """Supplied `polygons`, or one catchment for each reach of the streams that drain `stream_area_km2`.
+
+    `storm_depth` (mm) and `curve_number` are each a number or the name of a layer. If that layer
+    holds classes, `curve_numbers` gives each class its number.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
     POLYGONS_FIELD_NUMBER: _builtins.int
+    NAME_COLUMN_FIELD_NUMBER: _builtins.int
+    STREAM_AREA_KM2_FIELD_NUMBER: _builtins.int
+    FLOODED_SHARE_FIELD_NUMBER: _builtins.int
+    STORM_DEPTH_FIELD_NUMBER: _builtins.int
+    STORM_HOURS_FIELD_NUMBER: _builtins.int
+    CURVE_NUMBER_FIELD_NUMBER: _builtins.int
+    CURVE_NUMBERS_FIELD_NUMBER: _builtins.int
+    name_column: _builtins.str
+    stream_area_km2: _builtins.float
+    flooded_share: _builtins.float
+    """Default: 0.0."""
+    storm_hours: _builtins.float
     @_builtins.property
     def polygons(self) -> Global___Source: ...
+    @_builtins.property
+    def storm_depth(self) -> _setting_pb2.Setting: ...
+    @_builtins.property
+    def curve_number(self) -> _setting_pb2.Setting: ...
+    @_builtins.property
+    def curve_numbers(self) -> _setting_pb2.Setting: ...
     def __init__(
         self,
         *,
         polygons: Global___Source | None = ...,
+        name_column: _builtins.str | None = ...,
+        stream_area_km2: _builtins.float | None = ...,
+        flooded_share: _builtins.float | None = ...,
+        storm_depth: _setting_pb2.Setting | None = ...,
+        storm_hours: _builtins.float | None = ...,
+        curve_number: _setting_pb2.Setting | None = ...,
+        curve_numbers: _setting_pb2.Setting | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["polygons", b"polygons"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_flooded_share", b"_flooded_share", "_name_column", b"_name_column", "_storm_hours", b"_storm_hours", "_stream_area_km2", b"_stream_area_km2", "curve_number", b"curve_number", "curve_numbers", b"curve_numbers", "flooded_share", b"flooded_share", "name_column", b"name_column", "polygons", b"polygons", "storm_depth", b"storm_depth", "storm_hours", b"storm_hours", "stream_area_km2", b"stream_area_km2"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["polygons", b"polygons"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_flooded_share", b"_flooded_share", "_name_column", b"_name_column", "_storm_hours", b"_storm_hours", "_stream_area_km2", b"_stream_area_km2", "curve_number", b"curve_number", "curve_numbers", b"curve_numbers", "flooded_share", b"flooded_share", "name_column", b"name_column", "polygons", b"polygons", "storm_depth", b"storm_depth", "storm_hours", b"storm_hours", "stream_area_km2", b"stream_area_km2"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__flooded_share: _TypeAlias = _typing.Literal["flooded_share"]  # noqa: Y015
+    _WhichOneofArgType__flooded_share: _TypeAlias = _typing.Literal["_flooded_share", b"_flooded_share"]  # noqa: Y015
+    _WhichOneofReturnType__name_column: _TypeAlias = _typing.Literal["name_column"]  # noqa: Y015
+    _WhichOneofArgType__name_column: _TypeAlias = _typing.Literal["_name_column", b"_name_column"]  # noqa: Y015
+    _WhichOneofReturnType__storm_hours: _TypeAlias = _typing.Literal["storm_hours"]  # noqa: Y015
+    _WhichOneofArgType__storm_hours: _TypeAlias = _typing.Literal["_storm_hours", b"_storm_hours"]  # noqa: Y015
+    _WhichOneofReturnType__stream_area_km2: _TypeAlias = _typing.Literal["stream_area_km2"]  # noqa: Y015
+    _WhichOneofArgType__stream_area_km2: _TypeAlias = _typing.Literal["_stream_area_km2", b"_stream_area_km2"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__flooded_share) -> _WhichOneofReturnType__flooded_share | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__name_column) -> _WhichOneofReturnType__name_column | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__storm_hours) -> _WhichOneofReturnType__storm_hours | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__stream_area_km2) -> _WhichOneofReturnType__stream_area_km2 | None: ...
 
 Global___CatchmentSettings: _TypeAlias = CatchmentSettings  # noqa: Y015
 
@@ -781,7 +1237,7 @@ Global___ClassSettings: _TypeAlias = ClassSettings  # noqa: Y015
 
 @_typing.final
 class AssetSource(_message.Message):
-    """A part of a recipe."""
+    """Features to count or measure, a `value` of theirs to add up, or a raster of amounts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -793,6 +1249,11 @@ class AssetSource(_message.Message):
     UNIT_FIELD_NUMBER: _builtins.int
     X_FIELD_NUMBER: _builtins.int
     Y_FIELD_NUMBER: _builtins.int
+    ENCODING_FIELD_NUMBER: _builtins.int
+    DECIMAL_FIELD_NUMBER: _builtins.int
+    DATE_ORDER_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    MEASURE_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """Required."""
     crs: _builtins.str
@@ -801,6 +1262,14 @@ class AssetSource(_message.Message):
     unit: _builtins.str
     x: _builtins.str
     y: _builtins.str
+    encoding: _builtins.str
+    decimal: _builtins.str
+    """One of: ., ,."""
+    date_order: _builtins.str
+    """One of: day-first, month-first."""
+    value: _builtins.str
+    measure: _builtins.str
+    """One of: count, length, area."""
     @_builtins.property
     def band(self) -> _setting_pb2.Setting: ...
     def __init__(
@@ -814,21 +1283,36 @@ class AssetSource(_message.Message):
         unit: _builtins.str | None = ...,
         x: _builtins.str | None = ...,
         y: _builtins.str | None = ...,
+        encoding: _builtins.str | None = ...,
+        decimal: _builtins.str | None = ...,
+        date_order: _builtins.str | None = ...,
+        value: _builtins.str | None = ...,
+        measure: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "_layer", b"_layer", "_nodata", b"_nodata", "_path", b"_path", "_unit", b"_unit", "_x", b"_x", "_y", b"_y", "band", b"band", "crs", b"crs", "layer", b"layer", "nodata", b"nodata", "path", b"path", "unit", b"unit", "x", b"x", "y", b"y"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "_date_order", b"_date_order", "_decimal", b"_decimal", "_encoding", b"_encoding", "_layer", b"_layer", "_measure", b"_measure", "_nodata", b"_nodata", "_path", b"_path", "_unit", b"_unit", "_value", b"_value", "_x", b"_x", "_y", b"_y", "band", b"band", "crs", b"crs", "date_order", b"date_order", "decimal", b"decimal", "encoding", b"encoding", "layer", b"layer", "measure", b"measure", "nodata", b"nodata", "path", b"path", "unit", b"unit", "value", b"value", "x", b"x", "y", b"y"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "_layer", b"_layer", "_nodata", b"_nodata", "_path", b"_path", "_unit", b"_unit", "_x", b"_x", "_y", b"_y", "band", b"band", "crs", b"crs", "layer", b"layer", "nodata", b"nodata", "path", b"path", "unit", b"unit", "x", b"x", "y", b"y"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "_date_order", b"_date_order", "_decimal", b"_decimal", "_encoding", b"_encoding", "_layer", b"_layer", "_measure", b"_measure", "_nodata", b"_nodata", "_path", b"_path", "_unit", b"_unit", "_value", b"_value", "_x", b"_x", "_y", b"_y", "band", b"band", "crs", b"crs", "date_order", b"date_order", "decimal", b"decimal", "encoding", b"encoding", "layer", b"layer", "measure", b"measure", "nodata", b"nodata", "path", b"path", "unit", b"unit", "value", b"value", "x", b"x", "y", b"y"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__crs: _TypeAlias = _typing.Literal["crs"]  # noqa: Y015
     _WhichOneofArgType__crs: _TypeAlias = _typing.Literal["_crs", b"_crs"]  # noqa: Y015
+    _WhichOneofReturnType__date_order: _TypeAlias = _typing.Literal["date_order"]  # noqa: Y015
+    _WhichOneofArgType__date_order: _TypeAlias = _typing.Literal["_date_order", b"_date_order"]  # noqa: Y015
+    _WhichOneofReturnType__decimal: _TypeAlias = _typing.Literal["decimal"]  # noqa: Y015
+    _WhichOneofArgType__decimal: _TypeAlias = _typing.Literal["_decimal", b"_decimal"]  # noqa: Y015
+    _WhichOneofReturnType__encoding: _TypeAlias = _typing.Literal["encoding"]  # noqa: Y015
+    _WhichOneofArgType__encoding: _TypeAlias = _typing.Literal["_encoding", b"_encoding"]  # noqa: Y015
     _WhichOneofReturnType__layer: _TypeAlias = _typing.Literal["layer"]  # noqa: Y015
     _WhichOneofArgType__layer: _TypeAlias = _typing.Literal["_layer", b"_layer"]  # noqa: Y015
+    _WhichOneofReturnType__measure: _TypeAlias = _typing.Literal["measure"]  # noqa: Y015
+    _WhichOneofArgType__measure: _TypeAlias = _typing.Literal["_measure", b"_measure"]  # noqa: Y015
     _WhichOneofReturnType__nodata: _TypeAlias = _typing.Literal["nodata"]  # noqa: Y015
     _WhichOneofArgType__nodata: _TypeAlias = _typing.Literal["_nodata", b"_nodata"]  # noqa: Y015
     _WhichOneofReturnType__path: _TypeAlias = _typing.Literal["path"]  # noqa: Y015
     _WhichOneofArgType__path: _TypeAlias = _typing.Literal["_path", b"_path"]  # noqa: Y015
     _WhichOneofReturnType__unit: _TypeAlias = _typing.Literal["unit"]  # noqa: Y015
     _WhichOneofArgType__unit: _TypeAlias = _typing.Literal["_unit", b"_unit"]  # noqa: Y015
+    _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
+    _WhichOneofArgType__value: _TypeAlias = _typing.Literal["_value", b"_value"]  # noqa: Y015
     _WhichOneofReturnType__x: _TypeAlias = _typing.Literal["x"]  # noqa: Y015
     _WhichOneofArgType__x: _TypeAlias = _typing.Literal["_x", b"_x"]  # noqa: Y015
     _WhichOneofReturnType__y: _TypeAlias = _typing.Literal["y"]  # noqa: Y015
@@ -836,13 +1320,23 @@ class AssetSource(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__crs) -> _WhichOneofReturnType__crs | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__date_order) -> _WhichOneofReturnType__date_order | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__decimal) -> _WhichOneofReturnType__decimal | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__encoding) -> _WhichOneofReturnType__encoding | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__layer) -> _WhichOneofReturnType__layer | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__measure) -> _WhichOneofReturnType__measure | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__nodata) -> _WhichOneofReturnType__nodata | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__path) -> _WhichOneofReturnType__path | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__unit) -> _WhichOneofReturnType__unit | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__value) -> _WhichOneofReturnType__value | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__x) -> _WhichOneofReturnType__x | None: ...
     @_typing.overload
@@ -852,7 +1346,7 @@ Global___AssetSource: _TypeAlias = AssetSource  # noqa: Y015
 
 @_typing.final
 class ZoneSource(_message.Message):
-    """A part of a recipe."""
+    """Polygons, such as districts. `name` is the column that names them."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -864,6 +1358,10 @@ class ZoneSource(_message.Message):
     UNIT_FIELD_NUMBER: _builtins.int
     X_FIELD_NUMBER: _builtins.int
     Y_FIELD_NUMBER: _builtins.int
+    ENCODING_FIELD_NUMBER: _builtins.int
+    DECIMAL_FIELD_NUMBER: _builtins.int
+    DATE_ORDER_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """Required."""
     crs: _builtins.str
@@ -872,6 +1370,12 @@ class ZoneSource(_message.Message):
     unit: _builtins.str
     x: _builtins.str
     y: _builtins.str
+    encoding: _builtins.str
+    decimal: _builtins.str
+    """One of: ., ,."""
+    date_order: _builtins.str
+    """One of: day-first, month-first."""
+    name: _builtins.str
     @_builtins.property
     def band(self) -> _setting_pb2.Setting: ...
     def __init__(
@@ -885,15 +1389,27 @@ class ZoneSource(_message.Message):
         unit: _builtins.str | None = ...,
         x: _builtins.str | None = ...,
         y: _builtins.str | None = ...,
+        encoding: _builtins.str | None = ...,
+        decimal: _builtins.str | None = ...,
+        date_order: _builtins.str | None = ...,
+        name: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "_layer", b"_layer", "_nodata", b"_nodata", "_path", b"_path", "_unit", b"_unit", "_x", b"_x", "_y", b"_y", "band", b"band", "crs", b"crs", "layer", b"layer", "nodata", b"nodata", "path", b"path", "unit", b"unit", "x", b"x", "y", b"y"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "_date_order", b"_date_order", "_decimal", b"_decimal", "_encoding", b"_encoding", "_layer", b"_layer", "_name", b"_name", "_nodata", b"_nodata", "_path", b"_path", "_unit", b"_unit", "_x", b"_x", "_y", b"_y", "band", b"band", "crs", b"crs", "date_order", b"date_order", "decimal", b"decimal", "encoding", b"encoding", "layer", b"layer", "name", b"name", "nodata", b"nodata", "path", b"path", "unit", b"unit", "x", b"x", "y", b"y"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "_layer", b"_layer", "_nodata", b"_nodata", "_path", b"_path", "_unit", b"_unit", "_x", b"_x", "_y", b"_y", "band", b"band", "crs", b"crs", "layer", b"layer", "nodata", b"nodata", "path", b"path", "unit", b"unit", "x", b"x", "y", b"y"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "_date_order", b"_date_order", "_decimal", b"_decimal", "_encoding", b"_encoding", "_layer", b"_layer", "_name", b"_name", "_nodata", b"_nodata", "_path", b"_path", "_unit", b"_unit", "_x", b"_x", "_y", b"_y", "band", b"band", "crs", b"crs", "date_order", b"date_order", "decimal", b"decimal", "encoding", b"encoding", "layer", b"layer", "name", b"name", "nodata", b"nodata", "path", b"path", "unit", b"unit", "x", b"x", "y", b"y"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__crs: _TypeAlias = _typing.Literal["crs"]  # noqa: Y015
     _WhichOneofArgType__crs: _TypeAlias = _typing.Literal["_crs", b"_crs"]  # noqa: Y015
+    _WhichOneofReturnType__date_order: _TypeAlias = _typing.Literal["date_order"]  # noqa: Y015
+    _WhichOneofArgType__date_order: _TypeAlias = _typing.Literal["_date_order", b"_date_order"]  # noqa: Y015
+    _WhichOneofReturnType__decimal: _TypeAlias = _typing.Literal["decimal"]  # noqa: Y015
+    _WhichOneofArgType__decimal: _TypeAlias = _typing.Literal["_decimal", b"_decimal"]  # noqa: Y015
+    _WhichOneofReturnType__encoding: _TypeAlias = _typing.Literal["encoding"]  # noqa: Y015
+    _WhichOneofArgType__encoding: _TypeAlias = _typing.Literal["_encoding", b"_encoding"]  # noqa: Y015
     _WhichOneofReturnType__layer: _TypeAlias = _typing.Literal["layer"]  # noqa: Y015
     _WhichOneofArgType__layer: _TypeAlias = _typing.Literal["_layer", b"_layer"]  # noqa: Y015
+    _WhichOneofReturnType__name: _TypeAlias = _typing.Literal["name"]  # noqa: Y015
+    _WhichOneofArgType__name: _TypeAlias = _typing.Literal["_name", b"_name"]  # noqa: Y015
     _WhichOneofReturnType__nodata: _TypeAlias = _typing.Literal["nodata"]  # noqa: Y015
     _WhichOneofArgType__nodata: _TypeAlias = _typing.Literal["_nodata", b"_nodata"]  # noqa: Y015
     _WhichOneofReturnType__path: _TypeAlias = _typing.Literal["path"]  # noqa: Y015
@@ -907,7 +1423,15 @@ class ZoneSource(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__crs) -> _WhichOneofReturnType__crs | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__date_order) -> _WhichOneofReturnType__date_order | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__decimal) -> _WhichOneofReturnType__decimal | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__encoding) -> _WhichOneofReturnType__encoding | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__layer) -> _WhichOneofReturnType__layer | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__name) -> _WhichOneofReturnType__name | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__nodata) -> _WhichOneofReturnType__nodata | None: ...
     @_typing.overload
@@ -920,6 +1444,197 @@ class ZoneSource(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__y) -> _WhichOneofReturnType__y | None: ...
 
 Global___ZoneSource: _TypeAlias = ZoneSource  # noqa: Y015
+
+@_typing.final
+class RadarSettings(_message.Message):
+    """docs/radar.md describes every key. `radar: true` stands for the defaults."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BEFORE_FIELD_NUMBER: _builtins.int
+    SCALE_FIELD_NUMBER: _builtins.int
+    THRESHOLD_FIELD_NUMBER: _builtins.int
+    WINDOW_FIELD_NUMBER: _builtins.int
+    LOOKS_FIELD_NUMBER: _builtins.int
+    MIN_CELLS_FIELD_NUMBER: _builtins.int
+    MAX_SLOPE_FIELD_NUMBER: _builtins.int
+    MAX_HAND_M_FIELD_NUMBER: _builtins.int
+    scale: _builtins.str
+    """One of: db, linear, amplitude, stretched."""
+    threshold: _builtins.float
+    window: _builtins.int
+    """Default: 5."""
+    looks: _builtins.float
+    """Default: 4.4."""
+    min_cells: _builtins.int
+    """Default: 10."""
+    max_slope: _builtins.float
+    """Default: 5.0."""
+    max_hand_m: _builtins.float
+    """Default: 15.0."""
+    @_builtins.property
+    def before(self) -> Global___Source: ...
+    def __init__(
+        self,
+        *,
+        before: Global___Source | None = ...,
+        scale: _builtins.str | None = ...,
+        threshold: _builtins.float | None = ...,
+        window: _builtins.int | None = ...,
+        looks: _builtins.float | None = ...,
+        min_cells: _builtins.int | None = ...,
+        max_slope: _builtins.float | None = ...,
+        max_hand_m: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_looks", b"_looks", "_max_hand_m", b"_max_hand_m", "_max_slope", b"_max_slope", "_min_cells", b"_min_cells", "_scale", b"_scale", "_threshold", b"_threshold", "_window", b"_window", "before", b"before", "looks", b"looks", "max_hand_m", b"max_hand_m", "max_slope", b"max_slope", "min_cells", b"min_cells", "scale", b"scale", "threshold", b"threshold", "window", b"window"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_looks", b"_looks", "_max_hand_m", b"_max_hand_m", "_max_slope", b"_max_slope", "_min_cells", b"_min_cells", "_scale", b"_scale", "_threshold", b"_threshold", "_window", b"_window", "before", b"before", "looks", b"looks", "max_hand_m", b"max_hand_m", "max_slope", b"max_slope", "min_cells", b"min_cells", "scale", b"scale", "threshold", b"threshold", "window", b"window"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__looks: _TypeAlias = _typing.Literal["looks"]  # noqa: Y015
+    _WhichOneofArgType__looks: _TypeAlias = _typing.Literal["_looks", b"_looks"]  # noqa: Y015
+    _WhichOneofReturnType__max_hand_m: _TypeAlias = _typing.Literal["max_hand_m"]  # noqa: Y015
+    _WhichOneofArgType__max_hand_m: _TypeAlias = _typing.Literal["_max_hand_m", b"_max_hand_m"]  # noqa: Y015
+    _WhichOneofReturnType__max_slope: _TypeAlias = _typing.Literal["max_slope"]  # noqa: Y015
+    _WhichOneofArgType__max_slope: _TypeAlias = _typing.Literal["_max_slope", b"_max_slope"]  # noqa: Y015
+    _WhichOneofReturnType__min_cells: _TypeAlias = _typing.Literal["min_cells"]  # noqa: Y015
+    _WhichOneofArgType__min_cells: _TypeAlias = _typing.Literal["_min_cells", b"_min_cells"]  # noqa: Y015
+    _WhichOneofReturnType__scale: _TypeAlias = _typing.Literal["scale"]  # noqa: Y015
+    _WhichOneofArgType__scale: _TypeAlias = _typing.Literal["_scale", b"_scale"]  # noqa: Y015
+    _WhichOneofReturnType__threshold: _TypeAlias = _typing.Literal["threshold"]  # noqa: Y015
+    _WhichOneofArgType__threshold: _TypeAlias = _typing.Literal["_threshold", b"_threshold"]  # noqa: Y015
+    _WhichOneofReturnType__window: _TypeAlias = _typing.Literal["window"]  # noqa: Y015
+    _WhichOneofArgType__window: _TypeAlias = _typing.Literal["_window", b"_window"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__looks) -> _WhichOneofReturnType__looks | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_hand_m) -> _WhichOneofReturnType__max_hand_m | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_slope) -> _WhichOneofReturnType__max_slope | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_cells) -> _WhichOneofReturnType__min_cells | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__scale) -> _WhichOneofReturnType__scale | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__threshold) -> _WhichOneofReturnType__threshold | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__window) -> _WhichOneofReturnType__window | None: ...
+
+Global___RadarSettings: _TypeAlias = RadarSettings  # noqa: Y015
+
+@_typing.final
+class SeriesSource(_message.Message):
+    """Rainfall through time: a column for each gauge, or a row for each gauge and time."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: _builtins.int
+    CRS_FIELD_NUMBER: _builtins.int
+    BAND_FIELD_NUMBER: _builtins.int
+    LAYER_FIELD_NUMBER: _builtins.int
+    NODATA_FIELD_NUMBER: _builtins.int
+    UNIT_FIELD_NUMBER: _builtins.int
+    X_FIELD_NUMBER: _builtins.int
+    Y_FIELD_NUMBER: _builtins.int
+    ENCODING_FIELD_NUMBER: _builtins.int
+    DECIMAL_FIELD_NUMBER: _builtins.int
+    DATE_ORDER_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    path: _builtins.str
+    """Required."""
+    crs: _builtins.str
+    layer: _builtins.str
+    nodata: _builtins.float
+    unit: _builtins.str
+    x: _builtins.str
+    y: _builtins.str
+    encoding: _builtins.str
+    decimal: _builtins.str
+    """One of: ., ,."""
+    date_order: _builtins.str
+    """One of: day-first, month-first."""
+    time: _builtins.str
+    id: _builtins.str
+    value: _builtins.str
+    @_builtins.property
+    def band(self) -> _setting_pb2.Setting: ...
+    def __init__(
+        self,
+        *,
+        path: _builtins.str | None = ...,
+        crs: _builtins.str | None = ...,
+        band: _setting_pb2.Setting | None = ...,
+        layer: _builtins.str | None = ...,
+        nodata: _builtins.float | None = ...,
+        unit: _builtins.str | None = ...,
+        x: _builtins.str | None = ...,
+        y: _builtins.str | None = ...,
+        encoding: _builtins.str | None = ...,
+        decimal: _builtins.str | None = ...,
+        date_order: _builtins.str | None = ...,
+        time: _builtins.str | None = ...,
+        id: _builtins.str | None = ...,
+        value: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "_date_order", b"_date_order", "_decimal", b"_decimal", "_encoding", b"_encoding", "_id", b"_id", "_layer", b"_layer", "_nodata", b"_nodata", "_path", b"_path", "_time", b"_time", "_unit", b"_unit", "_value", b"_value", "_x", b"_x", "_y", b"_y", "band", b"band", "crs", b"crs", "date_order", b"date_order", "decimal", b"decimal", "encoding", b"encoding", "id", b"id", "layer", b"layer", "nodata", b"nodata", "path", b"path", "time", b"time", "unit", b"unit", "value", b"value", "x", b"x", "y", b"y"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "_date_order", b"_date_order", "_decimal", b"_decimal", "_encoding", b"_encoding", "_id", b"_id", "_layer", b"_layer", "_nodata", b"_nodata", "_path", b"_path", "_time", b"_time", "_unit", b"_unit", "_value", b"_value", "_x", b"_x", "_y", b"_y", "band", b"band", "crs", b"crs", "date_order", b"date_order", "decimal", b"decimal", "encoding", b"encoding", "id", b"id", "layer", b"layer", "nodata", b"nodata", "path", b"path", "time", b"time", "unit", b"unit", "value", b"value", "x", b"x", "y", b"y"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__crs: _TypeAlias = _typing.Literal["crs"]  # noqa: Y015
+    _WhichOneofArgType__crs: _TypeAlias = _typing.Literal["_crs", b"_crs"]  # noqa: Y015
+    _WhichOneofReturnType__date_order: _TypeAlias = _typing.Literal["date_order"]  # noqa: Y015
+    _WhichOneofArgType__date_order: _TypeAlias = _typing.Literal["_date_order", b"_date_order"]  # noqa: Y015
+    _WhichOneofReturnType__decimal: _TypeAlias = _typing.Literal["decimal"]  # noqa: Y015
+    _WhichOneofArgType__decimal: _TypeAlias = _typing.Literal["_decimal", b"_decimal"]  # noqa: Y015
+    _WhichOneofReturnType__encoding: _TypeAlias = _typing.Literal["encoding"]  # noqa: Y015
+    _WhichOneofArgType__encoding: _TypeAlias = _typing.Literal["_encoding", b"_encoding"]  # noqa: Y015
+    _WhichOneofReturnType__id: _TypeAlias = _typing.Literal["id"]  # noqa: Y015
+    _WhichOneofArgType__id: _TypeAlias = _typing.Literal["_id", b"_id"]  # noqa: Y015
+    _WhichOneofReturnType__layer: _TypeAlias = _typing.Literal["layer"]  # noqa: Y015
+    _WhichOneofArgType__layer: _TypeAlias = _typing.Literal["_layer", b"_layer"]  # noqa: Y015
+    _WhichOneofReturnType__nodata: _TypeAlias = _typing.Literal["nodata"]  # noqa: Y015
+    _WhichOneofArgType__nodata: _TypeAlias = _typing.Literal["_nodata", b"_nodata"]  # noqa: Y015
+    _WhichOneofReturnType__path: _TypeAlias = _typing.Literal["path"]  # noqa: Y015
+    _WhichOneofArgType__path: _TypeAlias = _typing.Literal["_path", b"_path"]  # noqa: Y015
+    _WhichOneofReturnType__time: _TypeAlias = _typing.Literal["time"]  # noqa: Y015
+    _WhichOneofArgType__time: _TypeAlias = _typing.Literal["_time", b"_time"]  # noqa: Y015
+    _WhichOneofReturnType__unit: _TypeAlias = _typing.Literal["unit"]  # noqa: Y015
+    _WhichOneofArgType__unit: _TypeAlias = _typing.Literal["_unit", b"_unit"]  # noqa: Y015
+    _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
+    _WhichOneofArgType__value: _TypeAlias = _typing.Literal["_value", b"_value"]  # noqa: Y015
+    _WhichOneofReturnType__x: _TypeAlias = _typing.Literal["x"]  # noqa: Y015
+    _WhichOneofArgType__x: _TypeAlias = _typing.Literal["_x", b"_x"]  # noqa: Y015
+    _WhichOneofReturnType__y: _TypeAlias = _typing.Literal["y"]  # noqa: Y015
+    _WhichOneofArgType__y: _TypeAlias = _typing.Literal["_y", b"_y"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__crs) -> _WhichOneofReturnType__crs | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__date_order) -> _WhichOneofReturnType__date_order | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__decimal) -> _WhichOneofReturnType__decimal | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__encoding) -> _WhichOneofReturnType__encoding | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__id) -> _WhichOneofReturnType__id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__layer) -> _WhichOneofReturnType__layer | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__nodata) -> _WhichOneofReturnType__nodata | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__path) -> _WhichOneofReturnType__path | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__time) -> _WhichOneofReturnType__time | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__unit) -> _WhichOneofReturnType__unit | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__value) -> _WhichOneofReturnType__value | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__x) -> _WhichOneofReturnType__x | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__y) -> _WhichOneofReturnType__y | None: ...
+
+Global___SeriesSource: _TypeAlias = SeriesSource  # noqa: Y015
 
 @_typing.final
 class Reserve(_message.Message):
@@ -1015,6 +1730,8 @@ class TunerSettings(_message.Message):
     folds : How many inner splits of the training rows the loss is averaged over.
     space : What to search, in place of the model's own space.
     warm_start : In a search of weights, whether the untuned model is one of the first members.
+    full_control : Whether the random search that a tuner is judged against makes as many evaluations,
+        however many of the tuner's were repeats.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -1050,6 +1767,7 @@ class TunerSettings(_message.Message):
     FOLDS_FIELD_NUMBER: _builtins.int
     SPACE_FIELD_NUMBER: _builtins.int
     WARM_START_FIELD_NUMBER: _builtins.int
+    FULL_CONTROL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Required."""
     population: _builtins.int
@@ -1063,6 +1781,8 @@ class TunerSettings(_message.Message):
     """Default: 3."""
     warm_start: _builtins.bool
     """Default: true."""
+    full_control: _builtins.bool
+    """Default: false."""
     @_builtins.property
     def space(self) -> _containers.MessageMap[_builtins.str, Global___RangeSettings]: ...
     def __init__(
@@ -1078,15 +1798,18 @@ class TunerSettings(_message.Message):
         folds: _builtins.int | None = ...,
         space: _abc.Mapping[_builtins.str, Global___RangeSettings] | None = ...,
         warm_start: _builtins.bool | None = ...,
+        full_control: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_evaluations", b"_evaluations", "_folds", b"_folds", "_iterations", b"_iterations", "_name", b"_name", "_objective", b"_objective", "_patience", b"_patience", "_population", b"_population", "_seconds", b"_seconds", "_warm_start", b"_warm_start", "evaluations", b"evaluations", "folds", b"folds", "iterations", b"iterations", "name", b"name", "objective", b"objective", "patience", b"patience", "population", b"population", "seconds", b"seconds", "warm_start", b"warm_start"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_evaluations", b"_evaluations", "_folds", b"_folds", "_full_control", b"_full_control", "_iterations", b"_iterations", "_name", b"_name", "_objective", b"_objective", "_patience", b"_patience", "_population", b"_population", "_seconds", b"_seconds", "_warm_start", b"_warm_start", "evaluations", b"evaluations", "folds", b"folds", "full_control", b"full_control", "iterations", b"iterations", "name", b"name", "objective", b"objective", "patience", b"patience", "population", b"population", "seconds", b"seconds", "warm_start", b"warm_start"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_evaluations", b"_evaluations", "_folds", b"_folds", "_iterations", b"_iterations", "_name", b"_name", "_objective", b"_objective", "_patience", b"_patience", "_population", b"_population", "_seconds", b"_seconds", "_warm_start", b"_warm_start", "evaluations", b"evaluations", "folds", b"folds", "iterations", b"iterations", "name", b"name", "objective", b"objective", "patience", b"patience", "population", b"population", "seconds", b"seconds", "space", b"space", "warm_start", b"warm_start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_evaluations", b"_evaluations", "_folds", b"_folds", "_full_control", b"_full_control", "_iterations", b"_iterations", "_name", b"_name", "_objective", b"_objective", "_patience", b"_patience", "_population", b"_population", "_seconds", b"_seconds", "_warm_start", b"_warm_start", "evaluations", b"evaluations", "folds", b"folds", "full_control", b"full_control", "iterations", b"iterations", "name", b"name", "objective", b"objective", "patience", b"patience", "population", b"population", "seconds", b"seconds", "space", b"space", "warm_start", b"warm_start"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__evaluations: _TypeAlias = _typing.Literal["evaluations"]  # noqa: Y015
     _WhichOneofArgType__evaluations: _TypeAlias = _typing.Literal["_evaluations", b"_evaluations"]  # noqa: Y015
     _WhichOneofReturnType__folds: _TypeAlias = _typing.Literal["folds"]  # noqa: Y015
     _WhichOneofArgType__folds: _TypeAlias = _typing.Literal["_folds", b"_folds"]  # noqa: Y015
+    _WhichOneofReturnType__full_control: _TypeAlias = _typing.Literal["full_control"]  # noqa: Y015
+    _WhichOneofArgType__full_control: _TypeAlias = _typing.Literal["_full_control", b"_full_control"]  # noqa: Y015
     _WhichOneofReturnType__iterations: _TypeAlias = _typing.Literal["iterations"]  # noqa: Y015
     _WhichOneofArgType__iterations: _TypeAlias = _typing.Literal["_iterations", b"_iterations"]  # noqa: Y015
     _WhichOneofReturnType__name: _TypeAlias = _typing.Literal["name"]  # noqa: Y015
@@ -1105,6 +1828,8 @@ class TunerSettings(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__evaluations) -> _WhichOneofReturnType__evaluations | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__folds) -> _WhichOneofReturnType__folds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__full_control) -> _WhichOneofReturnType__full_control | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__iterations) -> _WhichOneofReturnType__iterations | None: ...
     @_typing.overload

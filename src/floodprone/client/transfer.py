@@ -6,9 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from grpc import StatusCode
+
 from floodprone.api import gateway_pb2, job_pb2
 from floodprone.artefacts import Blob
-from floodprone.client.connection import CALL_SECONDS, CHUNK_BYTES, Connection
+from floodprone.client.connection import CALL_SECONDS, CHUNK_BYTES, Connection, GatewayError, RefusedError
 from floodprone.errors import FloodproneError
 
 STREAMS = 4
@@ -20,9 +22,12 @@ def upload_missing(connection: Connection, gateway: Any, blobs: Iterable[Blob]) 
     missing = connection.call(gateway.FindMissing, gateway_pb2.FindMissingRequest(sha256=by_digest)).sha256
 
     def upload(blob: Blob) -> None:
-        connection.call(
-            gateway.Upload, partial(_chunks, blob), CALL_SECONDS + blob.size / SLOWEST_BYTES_PER_SECOND
-        )
+        seconds = CALL_SECONDS + blob.size / SLOWEST_BYTES_PER_SECOND
+        try:
+            connection.call(gateway.Upload, partial(_chunks, blob), seconds)
+        except GatewayError as error:
+            too_large = error.code == StatusCode.RESOURCE_EXHAUSTED
+            raise RefusedError(str(error), error.code) if too_large else error from None
 
     with ThreadPoolExecutor(STREAMS) as pool:
         list(pool.map(upload, (by_digest[digest] for digest in missing)))
