@@ -15,6 +15,7 @@ from floodprone.errors import InputError
 from floodprone.geo import crs
 from tests.geo.making import AT, NORTH, SHAPE, STEP, UTM, WEST, dem_of, hills, said, write_raster, write_text
 
+pytestmark = pytest.mark.filterwarnings("ignore:Dataset has no geotransform")
 VOID = np.s_[5:9, 10:20]
 
 
@@ -173,6 +174,16 @@ def test_a_file_of_the_wrong_kind_is_named(tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=f"^{name}: .*{cause}"):
         dem_of(tmp_path / name)
+
+
+def test_a_damaged_mask_or_hdf5_group_is_refused(tmp_path):
+    raster, variables = masked(tmp_path, False), FORMATS["NetCDF 4"](tmp_path)
+    (mask := tmp_path / "dem.tif.msk").write_bytes(mask.read_bytes()[:198])
+    variables.write_bytes(variables.read_bytes().replace(b"Band1", b"Band2"))
+
+    for path in (raster, variables):
+        with pytest.raises(InputError, match="damaged"):
+            dem_of(path)
 
 
 def test_a_missing_file_and_a_plain_folder_are_named(tmp_path):

@@ -290,7 +290,7 @@ def test_one_of_several_layers_must_be_chosen(tmp_path):
 )
 def test_a_truncated_file_is_refused(tmp_path, cut):
     path = tmp_path / cut.split("/")[0].replace("shx", "shp").replace("dbf", "shp")
-    write_vector(path, moved(np.tile(POINTS, 60), 4326), "EPSG:4326", n=np.arange(300))
+    write_vector(path, moved(np.tile(POINTS, 60), 4326), "EPSG:4326", n=np.arange(300.0))
     (tmp_path / cut).write_bytes((tmp_path / cut).read_bytes()[: (tmp_path / cut).stat().st_size * 4 // 5])
 
     with pytest.raises(InputError, match=f"^{path.name}: .*truncated"):

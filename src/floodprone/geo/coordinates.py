@@ -79,7 +79,9 @@ def _stated(source: Source, table: "DataFrame") -> Positions:
     named = list(dict.fromkeys(find_column(table, name) for name in (source.x, source.y) if name))
     if len(named) == 1:
         return _from_one(table, named[0])
-    return _from_two(table, *named, degrees=bool(re.search(rf"\b({_LAT}|{_LON})\b", plain(named[1]))))
+    return _from_two(
+        table, named[0], named[1], degrees=bool(re.search(rf"\b({_LAT}|{_LON})\b", plain(named[1])))
+    )
 
 
 def _by_name(source: Source, table: "DataFrame") -> Positions | None:

@@ -19,8 +19,8 @@ def outline(grid: Grid, wkt: str | None, points_a_side: int = 33) -> tuple[Float
     """Points along the grid's edge, in another CRS; in degrees, without a jump at the date line."""
     west, south, east, north = grid.bounds
     corner = np.linspace(0, 4, 4 * points_a_side + 1)
-    x = np.interp(corner, range(5), (west, east, east, west, west))
-    y = np.interp(corner, range(5), (north, north, south, south, north))
+    x: FloatArray = np.interp(corner, range(5), (west, east, east, west, west))
+    y: FloatArray = np.interp(corner, range(5), (north, north, south, south, north))
     if crs.same_crs(grid.crs, wkt):
         return x, y
     x, y = crs.transform(x, y, grid.crs, wkt)

@@ -73,10 +73,9 @@ def place(source: Grid, target: Grid, rotation: "Affine | None" = None) -> Place
     to_cells = ~(rotation or source.transform)
 
     def exact(rows: Array, columns: Array) -> FloatArray:
-        x, y = np.meshgrid(
-            target.west + (columns + 0.5) * target.x_step, target.north - (rows + 0.5) * target.y_step
-        )
-        x, y = transform(x, y, target.crs, source.crs)
+        eastings = target.west + (columns + 0.5) * target.x_step
+        lattice = np.meshgrid(eastings, target.north - (rows + 0.5) * target.y_step)
+        x, y = transform(lattice[0], lattice[1], target.crs, source.crs)
         if is_geographic(source.crs):
             x = near_longitude(x, meridian)
         with np.errstate(invalid="ignore"):

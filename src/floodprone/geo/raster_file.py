@@ -97,7 +97,7 @@ class RasterFile:
         self._lock, self._usual = threading.Lock(), usual
         self._require_plausible()
         self.notes: list[Note] = []
-        self.voids = VOIDS
+        self.voids: tuple[float, ...] = VOIDS
         self.voids_met: Counter[str] = Counter()
         self.count: int = dataset.count
         self.dtype: str = dataset.dtypes[0]
@@ -109,7 +109,9 @@ class RasterFile:
         self.striped: bool = dataset.block_shapes[0][1] >= dataset.width
         self.scales, self.offsets = dataset.scales, dataset.offsets
         self._alpha = [n for n, use in enumerate(dataset.colorinterp, 1) if use.name == "alpha"]
-        self._masked = [flag.name for flag in dataset.mask_flag_enums[0]] == ["per_dataset"]
+        self._masked = {flag.name for flag in dataset.mask_flag_enums[0]} <= {"per_dataset"}
+        if not self._masked and file.path.with_name(f"{file.path.name}.msk").exists():
+            raise file.unreadable("its .msk sidecar is no mask of it")
         self.marks_nodata = self._masked or bool(self._alpha) or bool(self._nodata_codes())
         self._place()
 
@@ -159,7 +161,7 @@ class RasterFile:
         self.bounds = (float(x.min()), float(y.min()), float(x.max()), float(y.max()))
         steps = (np.hypot(at.a, at.d), np.hypot(at.b, at.e)) if rotated else (abs(at.a), abs(at.e))
         crs = self._read_crs()
-        self.grid = Grid(height, width, self.bounds[0], self.bounds[3], *map(float, steps), crs)
+        self.grid = Grid(height, width, self.bounds[0], self.bounds[3], float(steps[0]), float(steps[1]), crs)
         if is_geographic(crs) and not within_degrees(self.bounds):
             raise InputError(
                 f"{self.name}: its CRS, {crs_name(crs)}, is in degrees, but its coordinates reach "
@@ -168,10 +170,10 @@ class RasterFile:
 
     def _read_crs(self) -> str | None:
         prj = self._file.projection()
-        own = self._dataset.crs.to_wkt(version="WKT2_2019") if self._dataset.crs else prj
+        stated, known = self.source.crs, self._dataset.crs
+        own = known.to_wkt(version="WKT2_2019") if known else None if stated else prj
         if not own and self.format is formats.NETCDF and netcdf.in_degrees(self._dataset):
             own = WGS84
-        stated = self.source.crs
         if stated and own:
             self._note("assumed", f"Its CRS is {crs_name(parse_crs(stated, self.name))}, as the recipe says.")
         # Esri's older projection files give the height unit in words.

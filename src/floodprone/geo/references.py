@@ -58,7 +58,7 @@ def _refuse_in_hdf5(file: Staged) -> None:
     try:
         with h5py.File(file.path, "r", locking=False) as root:
             found = root.visititems_links(leaves)
-    except (OSError, KeyError, RuntimeError) as error:
+    except (OSError, KeyError, RuntimeError, ValueError, SystemError) as error:
         raise file.unreadable(error) from None
     if found:
         raise _refusal(file, "an HDF5 link or external dataset")

@@ -79,6 +79,7 @@ def features_of(
 
     def drop(cause: str, rows: BoolArray) -> None:
         nonlocal geometries, table
+        assert table is not None
         if rows.any():
             notes.append(dropped_rows(table, rows, cause, dropped))
             geometries, table = geometries[~rows], table[~rows]

@@ -109,6 +109,6 @@ def _ground_m(x: FloatArray, y: FloatArray, wkt: str | None) -> tuple[FloatArray
     from pyproj import Geod
 
     longitudes, latitudes = crs.transform(x, y, wkt, crs.WGS84)
-    middle = (np.full(len(x), np.sort(axis)[len(x) // 2]) for axis in (longitudes, latitudes))
-    azimuths, _, distances = Geod(ellps="WGS84").inv(*middle, longitudes, latitudes)
+    east, north = (np.full(len(x), np.sort(axis)[len(x) // 2]) for axis in (longitudes, latitudes))
+    azimuths, _, distances = Geod(ellps="WGS84").inv(east, north, longitudes, latitudes)
     return distances * np.sin(np.radians(azimuths)), distances * np.cos(np.radians(azimuths))

@@ -19,6 +19,11 @@ def _as_codes(value: Any) -> Any:
     return [code if type(code) in (int, float) else _as_text(code) for code in codes]
 
 
+def _unless_nan(value: Any) -> Any:
+    """NaN is always missing, so stating it changes nothing."""
+    return None if str(value).lower() == "nan" else value
+
+
 Text = Annotated[str, BeforeValidator(_as_text)]
 Codes = Annotated[list[float | str], BeforeValidator(_as_codes), Field(min_length=1)]
 Columns = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -30,7 +35,7 @@ class Source(FileSection):
     crs: Text | None = None
     band: int | Text | None = None
     layer: Text | None = None
-    nodata: float | None = None
+    nodata: Annotated[float | None, BeforeValidator(_unless_nan)] = None
     unit: str | None = None
     x: Text | None = None
     y: Text | None = None
