@@ -69,6 +69,11 @@ def test_hostile_names_stay_text(page, run):
         assert f"'{HOSTILE}" in [row["factor"] for row in csv.DictReader(file)]
 
 
+def test_the_methods_cite_what_this_run_used_and_nothing_else(page):
+    first_authors = [entry.split()[0].rstrip(",") for entry in page.locator("#methods li").all_inner_texts()]
+    assert first_authors == ["Barnes", "Breiman", "Fisher", "Holm", "Meyer", "Mirjalili", "Rennó", "Roberts"]
+
+
 def test_the_report_does_not_give_away_its_makers_folders(run):
     assert str(run.parent) not in (run / "report.html").read_text()
 

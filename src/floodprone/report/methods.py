@@ -1,6 +1,8 @@
 """A methods paragraph that says only what this run did, and the works that it cites."""
 
 import inspect
+import re
+from importlib.resources import files
 from typing import Any
 
 from floodprone.factor import Factor
@@ -9,15 +11,6 @@ from floodprone.recipe.recipe import Recipe
 from floodprone.training.catalogue import model_class
 from floodprone.tuning.catalogue import TUNER_TITLES
 
-_REFERENCES = {
-    "Barnes et al. 2014": "Barnes, Lehman & Mulla (2014). Computers & Geosciences 62, 128-135.",
-    "Beven & Kirkby 1979": "Beven & Kirkby (1979). Hydrological Sciences Bulletin 24(1), 43-69.",
-    "Fisher 1958": "Fisher (1958). Journal of the American Statistical Association 53(284), 789-798.",
-    "Holm 1979": "Holm (1979). Scandinavian Journal of Statistics 6(2), 65-70.",
-    "Meyer & Pebesma 2021": "Meyer & Pebesma (2021). Methods in Ecology and Evolution 12(9), 1620-1633.",
-    "Rennó et al. 2008": "Rennó et al. (2008). Remote Sensing of Environment 112(9), 3469-3481.",
-    "Roberts et al. 2017": "Roberts et al. (2017). Ecography 40(8), 913-929.",
-}
 _ENCODINGS = {"fr": "frequency ratio", "fmv": "fuzzy membership value", "woe": "weight of evidence"}
 _CLASS_METHODS = {
     "natural-breaks": "natural breaks (Fisher 1958)",
@@ -47,7 +40,17 @@ def describe(
             "deviation between the folds' models, and the area of applicability follows Meyer & Pebesma 2021."
         )
     text = " ".join(sentences)
-    return text, [entry for citation, entry in _REFERENCES.items() if citation in text]
+    return text, _cited(text)
+
+
+def _cited(text: str) -> list[str]:
+    """The works whose first author and year stand together in `text`."""
+    entries = (files(__package__) / "assets/references.txt").read_text("utf-8").splitlines()
+    return [
+        entry
+        for entry in entries
+        if re.search(re.sub(r"(\w+).*?\((\d+).*", r"\\b\1\\b[^\\d)]{1,40}\2", entry), text)
+    ]
 
 
 def _factors(factors: list[Factor], units: str) -> str:
@@ -85,33 +88,33 @@ def _sampling(design: dict[str, Any], units: str, recipe: Recipe) -> list[str]:
 
 
 def _models(listed: list[ModelSettings], summary: dict[str, Any]) -> list[str]:
-    sentences, described = [], set()
-    for settings, model in zip(listed, summary["models"], strict=True):
-        if model.get("error"):
-            continue
-        if settings.model not in described:
-            described.add(settings.model)
-            first_paragraph = (inspect.getdoc(model_class(settings.model)) or "").partition("\n\n")[0]
-            sentences.append(
-                f"Model '{settings.model}': {' '.join(first_paragraph.replace('`', '').split())}"
-            )
-        steps = [f"screened its factors by {screen.method}" for screen in settings.screening if screen.drop]
-        if settings.encoding != "raw":
-            steps.append(f"saw each factor as the {_ENCODINGS[settings.encoding]} of its class")
-        if settings.params:
-            steps.append(
-                f"was set to {', '.join(f'{key}={value}' for key, value in settings.params.items())}"
-            )
-        if tuning := model.get("tuning"):
-            steps.append(
-                f"was tuned by {TUNER_TITLES[tuning['tuner']]}, "
-                f"in {tuning['evaluations_per_search']:,} evaluations a search"
-            )
-        if steps:
-            sentences.append(f"'{model['name']}' {' and '.join(steps)}.")
+    fitted = [pair for pair in zip(listed, summary["models"], strict=True) if not pair[1].get("error")]
+    sentences = [*map(_summary_of, dict.fromkeys(settings.model for settings, _ in fitted))]
+    sharing: dict[str, list[str]] = {}
+    for settings, model in fitted:
+        for step in _steps(settings, model.get("tuning")):
+            sharing.setdefault(step, []).append(model["name"])
+    sentences += [f"For {', '.join(names)}, {step}." for step, names in sharing.items()]
     if summary["comparisons"]:
         sentences.append(
-            f"'{summary['selected']}' was selected on inner folds. Models were compared by Wilcoxon's tests, "
-            "corrected after Holm 1979."
+            f"Models were compared by Wilcoxon's tests, corrected after Holm 1979, and {summary['selected']} "
+            "was selected on inner folds."
         )
-    return [*sentences, "The selected model was then refitted on all samples."]
+    return [*sentences, "The mapped model was refitted on all samples."]
+
+
+def _summary_of(model: str) -> str:
+    first_paragraph = (inspect.getdoc(model_class(model)) or "").partition("\n\n")[0]
+    return " ".join(first_paragraph.replace("`", "").split())
+
+
+def _steps(settings: ModelSettings, tuning: dict[str, Any] | None) -> list[str]:
+    steps = [f"factors were screened by {screen.method}" for screen in settings.screening if screen.drop]
+    if settings.encoding != "raw":
+        steps.append(f"each factor became the {_ENCODINGS[settings.encoding]} of its class")
+    if settings.params:
+        steps.append(f"the settings were {', '.join(f'{k} = {v}' for k, v in settings.params.items())}")
+    if tuning:
+        spent = f"{tuning['evaluations_per_search']:,} evaluations a search"
+        steps.append(f"tuning was by {TUNER_TITLES[tuning['tuner']]}, with {spent}")
+    return steps

@@ -26,13 +26,7 @@ def _number(value: Any, column: str = "") -> str:
     if isinstance(value, float) and str(column).endswith(("pct", "%")):
         return f"{value:.1f}"
     if isinstance(value, float):
-        return (
-            f"{value:.1f}"
-            if abs(value) >= 10
-            else f"{value:.1e}"
-            if 0 < abs(value) < 1e-4
-            else f"{value:.3f}"
-        )
+        return f"{value:.1f}" if abs(value) >= 10 else f"{value:.2g}" if abs(value) < 1e-3 else f"{value:.3f}"
     return str(value)[:300]
 
 
