@@ -1,7 +1,9 @@
 """The cores and memory that this process may use, and work spread over those cores."""
 
+import ctypes
 import math
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,8 +19,11 @@ R = TypeVar("R")
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _CGROUP = Path("/sys/fs/cgroup")
+_WORTH_TRIMMING_BYTES = 100 << 20
 _inside_spread = threading.local()
 _chosen_cores: int | None = None
+_room = threading.Condition()
+_spare_bytes, _reserved_bytes = math.inf, 0
 
 
 def _cgroup_numbers(*names: str) -> list[int]:
@@ -51,6 +56,33 @@ def use_cores(count: int | None) -> None:
     """Set `core_count` for this process; None restores the machine's."""
     global _chosen_cores
     _chosen_cores = count
+
+
+def use_spare_memory(count: int | None) -> None:
+    """Set the bytes that all `reserved` blocks share; None is no limit."""
+    global _spare_bytes
+    _spare_bytes = math.inf if count is None else count
+
+
+@contextmanager
+def reserved(count: int) -> Iterator[None]:
+    """Wait until that many spare bytes are free, for work that needs more than a tile's memory.
+
+    What could never fit runs alone. Blocks must not be nested.
+    """
+    global _reserved_bytes
+    with _room:
+        _room.wait_for(lambda: not _reserved_bytes or _reserved_bytes + count <= _spare_bytes)
+        _reserved_bytes += count
+    try:
+        yield
+    finally:
+        # glibc would keep what was freed for this thread alone, while the next block runs on another.
+        if count > _WORTH_TRIMMING_BYTES and sys.platform == "linux":
+            getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
+        with _room:
+            _reserved_bytes -= count
+            _room.notify_all()
 
 
 @contextmanager
