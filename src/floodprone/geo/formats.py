@@ -91,7 +91,11 @@ class Staged:
     def projection(self) -> str | None:
         """The text of its .prj file, if it has one."""
         prj = self.path / "prj.adf" if self.path.is_dir() else self.path.with_suffix(".prj")
-        return read_text(f"{self.name}'s .prj file", prj).strip() if prj.is_file() else None
+        return (
+            read_text(f"{self.name}'s .prj file", prj).strip()
+            if prj.is_file() and prj.stat().st_size
+            else None
+        )
 
     def require(self, *kinds: Kind, needed: str) -> None:
         if self.format.kind not in kinds:

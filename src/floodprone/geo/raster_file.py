@@ -106,7 +106,7 @@ class RasterFile:
         self.tags: dict[str, str] = dataset.tags(1)
         self.units = [str(source.unit or text or self.tags.get("units", "")) for text in dataset.units]
         self.nodata: float | None = dataset.nodata
-        self.striped: bool = dataset.block_shapes[0][1] >= dataset.width
+        self.block_shape: tuple[int, int] = dataset.block_shapes[0]
         self.scales, self.offsets = dataset.scales, dataset.offsets
         self._alpha = [n for n, use in enumerate(dataset.colorinterp, 1) if use.name == "alpha"]
         self._masked = {flag.name for flag in dataset.mask_flag_enums[0]} <= {"per_dataset"}

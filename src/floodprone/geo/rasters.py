@@ -155,8 +155,10 @@ def _decode(
     put, tiles = (shelf or TileShelf()).put, grid.tiles()
     # These can only be decoded from their start, so a second opening would repeat the work.
     sequential = file.format in (formats.ASCII_GRID, formats.PNG)
-    # A strip reaches across the whole file, and is decoded once if one opening reads all its tiles.
-    together = grid.tile_counts[1] if file.striped else 1
+    # A strip or a large block is decoded once if one opening reads all the tiles that it reaches.
+    tall, wide = file.block_shape
+    large = max(tall, wide) > grid.tile
+    together = grid.tile_counts[1] * math.ceil(tall / grid.tile) if large else 1
     length = len(tiles) if sequential else together * max(1, _CELLS_PER_OPENING // (together * grid.tile**2))
     runs = [tiles[start : start + length] for start in range(0, len(tiles), length)]
 
