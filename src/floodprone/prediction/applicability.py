@@ -1,7 +1,9 @@
 """Where the factors are like those that a model learnt from.
 
-A place is applicable if its nearest sample, in factors standardised and weighted by their effect
-on the score, is no further than held-out samples were from the samples fitted on.
+A place is applicable if its nearest sample, in factors weighted by their effect on the score, is no
+further than held-out samples were from the samples fitted on. Each factor is first bent about the
+values at which the model's verdict turns, since a metre matters at the water's edge and not on a
+hilltop. Bending hides how far out an extreme lies, so the samples' range is checked as well.
 
 References
 ----------
@@ -13,7 +15,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from floodprone.arrays import BoolArray, FloatArray, IntArray, kernel
+from floodprone.arrays import BoolArray, FloatArray, IntArray
 from floodprone.sampling.units import Split, Units
 
 if TYPE_CHECKING:
@@ -21,51 +23,48 @@ if TYPE_CHECKING:
 
 MOST_REFERENCES = 4096
 MOST_FACTORS = 12
-SENSITIVITY_ROWS = 1024
-_LANES = 64
+SENSITIVITY_ROWS = 512
+# A factor may pass the samples' extremes by this many times their range.
+RANGES_BEYOND = 1.0
 
 
 @dataclass(frozen=True)
 class Domain:
-    """`references` is float32 (len(columns), n): samples less `centres`, times `scales`.
+    """The arrays of numbers are float32.
 
-    `radius` is in those units. `known_codes` lists, for each of `categorical`, the classes seen.
+    Parameters
+    ----------
+    limits : The least and the greatest value allowed of each factor, shape (2, factors).
+    never_missing : For each factor, whether a missing value is itself unlike the samples.
+    columns, shapes : The factors that distance is measured on, and for each its centre, its scale
+        before bending and its weight after, shape (3, len(columns)).
+    references, radius : Samples so transformed, shape (len(columns), n), and how far each vouches.
+    categorical, known_codes : The factors that hold classes, and the classes seen of each.
     """
 
+    limits: FloatArray
+    never_missing: BoolArray
     columns: IntArray
-    centres: FloatArray
-    scales: FloatArray
+    shapes: FloatArray
     references: FloatArray
     radius: float
     categorical: list[int]
     known_codes: list[list[float]]
-    never_missing: IntArray
 
     def contains(self, values: FloatArray) -> BoolArray:
-        """For float32 values of shape (factors, n)."""
-        if not len(self.columns) == len(self.references) or self.references.shape[1] % _LANES:
-            raise ValueError("the references do not match the columns")
-        inside = np.empty(values.shape[1], bool)
-        points = _standardised(values[self.columns], self.centres, self.scales)
-        _within(points, self.references, np.float32(self.radius**2), inside)
+        """For values of shape (factors, n)."""
+        from floodprone.prediction.neighbourhood import keep_near, within_limits
+
+        inside = within_limits(values, self.limits, self.never_missing)
         for column, codes in zip(self.categorical, self.known_codes, strict=True):
             inside &= np.isin(values[column], codes) | np.isnan(values[column])
-        for column in self.never_missing:
-            inside &= ~np.isnan(values[column])
+        keep_near(values, self.columns, self.shapes, self.references, self.radius, inside)
         return inside
 
 
-def _standardised(values: FloatArray, centres: FloatArray, scales: FloatArray) -> FloatArray:
-    """In place. A missing value is taken to be typical."""
-    values -= centres[:, None]
-    values *= scales[:, None]
-    values[np.isnan(values)] = 0
-    return values
-
-
-def sensitivities(model: "FittedModel", values: FloatArray, rng: np.random.Generator) -> FloatArray:
-    """Mean change in the score when one factor is shuffled among rows of shape (n, factors)."""
-    columns = np.ascontiguousarray(values[rng.permutation(len(values))[:SENSITIVITY_ROWS]].T)
+def sensitivities(model: "FittedModel", values: FloatArray) -> FloatArray:
+    """Mean change in the score when one factor is swapped between shuffled rows of shape (n, factors)."""
+    columns = np.ascontiguousarray(values[:SENSITIVITY_ROWS].T)
     count = len(columns)
     trials = np.repeat(columns[:, None], count + 1, axis=1)
     trials[np.arange(count), np.arange(count)] = np.roll(columns, 1, axis=1)
@@ -74,77 +73,54 @@ def sensitivities(model: "FittedModel", values: FloatArray, rng: np.random.Gener
 
 
 def fit_domain(model: "FittedModel", samples: Units, outer: list[Split], seed: int) -> Domain:
-    rng = np.random.default_rng(seed)
-    weights = sensitivities(model, samples.values, rng)
-    is_categorical = np.array([factor.kind == "categorical" for factor in samples.factors])
-    missing = np.isnan(samples.values)
+    from floodprone.prediction.neighbourhood import grouped, transformed
+
+    chosen = np.random.default_rng(seed).permutation(len(samples))[:MOST_REFERENCES]
+    values, known = samples.values[chosen], np.isfinite(samples.values)
+    weights = sensitivities(model, values)
+    coded = np.array([factor.kind == "categorical" for factor in samples.factors])
+    measured = (weights > 0) & ~coded & known[chosen].any(axis=0)
+
+    least, most = (end.reduce(samples.values, axis=0) for end in (np.fmin, np.fmax))
+    margin = RANGES_BEYOND * (most - least)
+    limits = np.where(measured, [least - margin, most + margin], [[-np.inf], [np.inf]]).astype(np.float32)
+
     columns = np.argsort(-weights, kind="stable")
-    columns = columns[((weights > 0) & ~is_categorical & ~missing.all(axis=0))[columns]][:MOST_FACTORS]
-    values = np.ascontiguousarray(samples.values[:, columns].T)
-    centres = np.nanmedian(values, axis=1) if len(columns) else np.empty(0, np.float32)
-    scales = (weights[columns] / np.maximum(np.nanstd(values, axis=1), 1e-12)).astype(np.float32)
-    points = _standardised(values, centres, scales)
+    columns = columns[measured[columns]][:MOST_FACTORS]
+    shapes = _shapes(values[:, columns], model.score(values.T))
+    spreads = transformed(values.T, columns, shapes).std(axis=1)
+    shapes[2] = weights[columns] / np.maximum(spreads, 1e-6)
+    points = transformed(values.T, columns, shapes)
 
-    chosen = np.zeros(len(samples), bool)
-    chosen[rng.permutation(len(samples))[:MOST_REFERENCES]] = True
-    distances = np.concatenate(
-        [
-            _nearest(
-                points[:, split.held_out[chosen[split.held_out]]], points[:, split.fit[chosen[split.fit]]]
-            )
-            for split in outer
-        ]
-    )
+    categorical = np.flatnonzero(coded & (weights > 0)).tolist()
+    codes = [np.unique(samples.values[known[:, column], column]).tolist() for column in categorical]
+    radius = _radius(points, [np.isin(chosen, split.held_out) for split in outer])
+    never_missing = measured & known.all(axis=0)
+    return Domain(limits, never_missing, columns, shapes, grouped(points), radius, categorical, codes)
+
+
+def _shapes(values: FloatArray, scores: FloatArray) -> FloatArray:
+    """Each column's mean and 1 / deviation among the rows that the model is in doubt of, and weights of 1."""
+    known = np.isfinite(values)
+    doubt = known * (scores * (1 - scores) + 1e-4).astype(np.float64)[:, None]
+    doubt /= doubt.sum(axis=0)
+    values = np.where(known, values, 0)
+    centres = (doubt * values).sum(axis=0)
+    deviations = np.sqrt((doubt * (values - centres) ** 2).sum(axis=0))
+    return np.array([centres, 1 / np.maximum(deviations, 1e-12), np.ones_like(centres)], np.float32)
+
+
+def _radius(points: FloatArray, folds: list[BoolArray]) -> float:
+    """The upper whisker of the distances from each fold's points to the nearest point of another fold."""
+    squares = [
+        _least_squares(points[:, held_out], points[:, ~held_out]) for held_out in folds if not held_out.all()
+    ]
+    distances = np.sqrt(np.maximum(np.concatenate(squares), 0))
     lower, upper = np.quantile(distances, [0.25, 0.75])
-    radius = min(upper + 1.5 * (upper - lower), distances.max())
-    references = np.flatnonzero(chosen)
-    references = np.resize(references, -(-len(references) // _LANES) * _LANES)
-    categorical = np.flatnonzero(is_categorical & (weights > 0)).tolist()
-    known = [np.unique(samples.values[~missing[:, column], column]).tolist() for column in categorical]
-    never_missing = columns[~missing[:, columns].any(axis=0)]
-    return Domain(
-        columns,
-        centres,
-        scales,
-        points.take(references, axis=1),
-        float(radius),
-        categorical,
-        known,
-        never_missing,
-    )
+    return float(min(upper + 1.5 * (upper - lower), distances.max()))
 
 
-def _nearest(points: FloatArray, references: FloatArray) -> FloatArray:
-    """Distance from each column of `points` to the nearest column of `references`."""
-    a, b = points.astype(np.float64), references.astype(np.float64)
-    squares = (a * a).sum(axis=0) + ((b * b).sum(axis=0) - 2 * a.T @ b).min(axis=1)
-    return np.sqrt(np.maximum(squares, 0))
-
-
-@kernel
-def _within(points: FloatArray, references: FloatArray, limit: float, inside: BoolArray) -> None:
-    """Neighbouring cells are alike, so the sample that vouched for one is tried first on the next."""
-    dimensions, groups = references.shape[0], references.shape[1] // _LANES
-    squares = np.empty(_LANES, np.float32)
-    witness = 0
-    for point in range(points.shape[1]):
-        square = np.float32(0)
-        for d in range(dimensions):
-            gap = references[d, witness] - points[d, point]
-            square += gap * gap
-        inside[point] = square <= limit
-        for step in range(0 if inside[point] else groups):
-            first = np.uint64((witness // _LANES + step) % groups * _LANES)
-            squares[:] = 0
-            for d in range(dimensions):
-                value = points[d, point]
-                for lane in range(_LANES):
-                    gap = references[d, first + np.uint64(lane)] - value
-                    squares[lane] += gap * gap
-            hits = 0
-            for lane in range(_LANES):
-                hits += squares[lane] <= limit
-            if hits:
-                witness = np.int64(first) + np.argmin(squares)
-                inside[point] = True
-                break
+def _least_squares(points: FloatArray, others: FloatArray) -> FloatArray:
+    products = (-2 * points.T) @ others
+    products += (others * others).sum(axis=0)
+    return (points * points).sum(axis=0) + products.min(axis=1)

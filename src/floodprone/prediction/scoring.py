@@ -1,7 +1,7 @@
 """Scores, uncertainty and applicability for a tile of cells or a table of units."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -48,6 +48,7 @@ class Scorer:
         land = mask.read(blocks) < Label.WATER
         layers: list[Array] = [np.full(blocks.shape, np.nan, np.float32) for _ in range(len(self.models) + 1)]
         layers.append(np.full(blocks.shape, NO_CLASS, np.uint8))
+        stack = replace(stack, terrain=stack.terrain.held())
 
         def fill(top: int) -> None:
             rows = slice(top, top + STRIP_ROWS)

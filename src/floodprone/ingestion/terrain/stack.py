@@ -1,6 +1,7 @@
 """What is stored of a DEM, from which any terrain factor is worked out where it is wanted."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -33,6 +34,14 @@ class Terrain:
     rasters: dict[str, Raster]
     fields: dict[str, Field]
 
+    def held(self) -> "Terrain":
+        """The same terrain, which keeps whatever it loads: for many reads of one neighbourhood."""
+        rasters = {name: _held(raster) for name, raster in self.rasters.items()}
+        fields = {
+            name: Field(f.step, Stored.deferred(cache(f.values.get))) for name, f in self.fields.items()
+        }
+        return Terrain(_held(self.elevation), rasters, fields)
+
     def read(self, names: list[str], window: Window, out: FloatArray | None = None) -> FloatArray:
         """float32 of shape (factors, rows, columns), in `out` if that is given."""
         out = np.empty((len(names), *window.shape), np.float32) if out is None else out
@@ -53,3 +62,8 @@ class Terrain:
         formulas = Formulas(self, patches)
         for name, values in zip(names, out, strict=True):
             formulas.fill(name, values)
+
+
+def _held(raster: Raster) -> Raster:
+    tiles = [Stored.deferred(cache(tile.get)) for tile in raster.tiles.get()]
+    return Raster.from_tiles(raster.grid, raster.dtype, tiles)
