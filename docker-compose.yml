@@ -21,7 +21,9 @@ x-service: &service
     FLOODPRONE_STORE: s3://floodprone
     FLOODPRONE_S3_ENDPOINT: http://store:9000
     AWS_ACCESS_KEY_ID: floodprone
+    FLOODPRONE_CACHE: /var/lib/floodprone/cache
   volumes:
+    - cache:/var/lib/floodprone
     - secrets:/etc/floodprone:ro
     - /tmp
   # A service waits for the broker and the store by itself. The image has its health check.
@@ -106,6 +108,7 @@ networks:
   clients: {}
 
 volumes:
+  cache: {}
   kafka: {}
   store: {}
   secrets: {}

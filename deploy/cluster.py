@@ -20,23 +20,26 @@ SERVICES = ("gateway", "ingestion", "sampling", "training", "tuning", "predictio
 
 
 class Service(Server):
-    """One `floodprone-service NAME` process, with its own ports and its own scratch space."""
+    """One `floodprone-service NAME` process, on its own ports, and with its own cache unless told."""
 
     def __init__(self, name: str, folder: Path, settings: Mapping[str, str], port: int | None = None) -> None:
         port = port or free_port()
         self.address, self.metrics = f"127.0.0.1:{port}", f"127.0.0.1:{free_port()}"
-        own = {
+        environment = {
+            "FLOODPRONE_CACHE": str(folder / "cache"),
+            **settings,
             "FLOODPRONE_LISTEN": self.address,
             "FLOODPRONE_METRICS_LISTEN": self.metrics,
-            "FLOODPRONE_CACHE": str(folder / "cache"),
         }
         program = Path(sys.executable).with_name("floodprone-service")
-        super().__init__([program, name], folder / f"{name}.log", lambda: accepts(port), {**settings, **own})
+        super().__init__([program, name], folder / f"{name}.log", lambda: accepts(port), environment)
 
 
 def serve(folder: Path, port: int, stopping: threading.Event) -> int:
     broker, store = Broker(folder / "kafka"), ObjectStore(folder / "minio")
     settings = broker.settings | store.settings | {"FLOODPRONE_STORE": "s3://floodprone"}
+    # What one service has just written, the next then reads without a download.
+    settings["FLOODPRONE_CACHE"] = str(folder / "cache")
     services = [Service(n, folder / n, settings, port if n == "gateway" else None) for n in SERVICES]
     with ExitStack() as running:
         for group in ([broker, store], services):

@@ -86,7 +86,7 @@ def _install_in_turn(names: list[str]) -> list[str]:
     for name in names:
         if _installed(name):  # It came in an earlier program's package.
             continue
-        print(f"Installing {name}", flush=True)
+        print(f"Installing {name}\n", end="", flush=True)  # One write, as another thread prints too.
         try:
             if name == "kafka":
                 _install_kafka()

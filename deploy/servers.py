@@ -146,8 +146,8 @@ class Broker(Server):
         file = folder / "server.properties"
         file.write_text("".join(f"{key}={value}\n" for key, value in configuration.items()))
         # The quick compiler and the serial collector: this broker is small and shares its cores.
-        java = [find("java"), "-Xmx384m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp"]
-        java.append(find("kafka") / "*")
+        java = [str(find("java")), "-Xmx384m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp"]
+        java.append(str(find("kafka") / "*"))
         if not (folder / "data" / "meta.properties").exists():
             cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
             formatting = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "-c", str(file)]
@@ -169,9 +169,10 @@ class ObjectStore(Server):
             "AWS_ACCESS_KEY_ID": self.access_key,
             "AWS_SECRET_ACCESS_KEY": self.secret_key,
         }
-        command = [find("minio"), "server", folder / "data", "--certs-dir", folder / "certs"]
+        # --no-compat skips the MD5 of each object, which nothing reads.
+        flags = ["--no-compat", f"--certs-dir={folder}/certs", f"--address={self.address}"]
         super().__init__(
-            [*command, "--address", self.address],
+            [find("minio"), "server", folder / "data", *flags],
             folder / "minio.log",
             lambda: answers(f"{self.endpoint}/minio/health/cluster"),
             {

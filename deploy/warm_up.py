@@ -6,13 +6,15 @@ from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
-import rasterio
 
 import floodprone
+from floodprone.artefacts import Blob
+from floodprone.evaluation.change import open_map_file
 from floodprone.examples import simulate_flood, write_example
-from floodprone.geo.grid import TILE_CELLS, Grid
+from floodprone.geo.grid import TILE_CELLS
 from floodprone.geo.raster import Raster
 from floodprone.geo.writing import write_raster
 
@@ -21,9 +23,9 @@ MODELS = ["fr", "logistic", "svm", "cart", "c45", "lmt", "knn", "rf", "boosting"
 
 def write_inputs() -> None:
     write_example("demo", Path())
-    with rasterio.open("dem.tif") as file:
-        heights, (west, south, east, north) = file.read(1), file.bounds
-        grid = Grid(*file.shape, west, north, *file.res, file.crs.to_wkt())  # type: ignore[misc]
+    dem = open_map_file(Blob.of_file(Path("dem.tif")))
+    heights, grid = dem.read(), dem.grid
+    west, south, east, north = grid.bounds
     # Joining tiles has kernels of its own.
     wide = np.pad(heights, ((0, 0), (0, TILE_CELLS)), "symmetric")
     coarse = replace(grid, x_step=grid.x_step * 1.5, y_step=grid.y_step * 1.5)
@@ -49,7 +51,7 @@ def run_jobs() -> None:
     }
     tuned = {"model": "bagging", "tuner": {"name": "random", "population": 2, "iterations": 1}}
     models = [{"model": name, "map": True} for name in MODELS]
-    recipes = [
+    recipes: list[dict[str, Any]] = [
         {"dem": "dem.tif", "floods": "floods.tif", "layers": layers},
         small | {"dem": "wide.tif", "floods": "wide-floods.tif"},
         small | {"models": [*models, tuned], "factors": ["elevation", "slope", "hand"]},

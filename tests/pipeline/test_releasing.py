@@ -41,7 +41,9 @@ def as_live(outputs):
     verdict = outputs.summary["release"]
     areas = Areas(*(verdict["scores"][name] for name in ("mapped_km2", "applicable_share", "class_shares")))
     rivals = {1: outputs.files["susceptibility.tif"]}
-    return Live(outputs.files, Reserve(**verdict["reserve"]), verdict["class_breaks"], areas, rivals)
+    return Live(
+        outputs.files, verdict["crs"], Reserve(**verdict["reserve"]), verdict["class_breaks"], areas, rivals
+    )
 
 
 def band(outputs, name):
@@ -155,3 +157,19 @@ def test_a_misspelt_factor_is_refused_before_any_file_is_read(publisher):
     recipe = load_recipe(publisher.district.recipe(factors=["slpoe"]))
     with pytest.raises(InputError, match="Did you mean 'slope'"):
         release(recipe, {}, None, True, Limits())
+
+
+def test_a_table_of_samples_is_judged_on_its_reserved_rows(publisher, tmp_path):
+    cells = np.random.default_rng(0).choice(GRID.size, 1500, replace=False)
+    x, y = GRID.centres(cells)
+    columns = {"elevation": publisher.district.heights, "flooded": publisher.district.flooded}
+    table = pd.DataFrame({"x": x, "y": y} | {name: values.ravel()[cells] for name, values in columns.items()})
+    table.to_csv(tmp_path / "samples.csv", index=False)
+    recipe = {"dem": publisher.district.dem(), "samples": tmp_path / "samples.csv", "models": ["logistic"]}
+    recipe = load_recipe(recipe, settings=["samples.crs=EPSG:32616"])
+
+    outputs, _ = run_graph(release(recipe, gather_inputs(recipe), None, True, Limits()), publisher.store, 1)
+
+    kept_out = table[reserved(as_live(outputs).reserve, x, y)]
+    expected = roc_auc_score(kept_out.flooded, -kept_out.elevation)
+    assert outputs.summary["release"]["scores"]["reserve_auc"] == pytest.approx(expected, abs=1e-3)

@@ -1,7 +1,7 @@
 """From a schedule's recipe and a map's history to a job, and from that job to a version."""
 
 import json
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from floodprone.api import job_pb2, maps_pb2
 from floodprone.api import schedules_pb2 as pb
@@ -31,7 +31,7 @@ def require_same_terms(recipe: Recipe, live: MapVersion) -> None:
     published, reserve = parse_recipe(live.recipe_yaml), recipe.validation.reserve
     if recipe.classes != published.classes and recipe.classes.breaks != live.class_breaks:
         differing = "classes"
-    elif reserve and reserve != _reserve(live):
+    elif reserve and reserve != Reserve(**_verdict(live)["reserve"]):
         differing = "validation.reserve"
     else:
         return
@@ -41,8 +41,8 @@ def require_same_terms(recipe: Recipe, live: MapVersion) -> None:
     )
 
 
-def _reserve(version: MapVersion) -> Reserve:
-    return Reserve(**json.loads(version.summary_json)["release"]["reserve"])
+def _verdict(made: MapVersion | job_pb2.Job) -> dict[str, Any]:
+    return dict(json.loads(made.summary_json)["release"])
 
 
 def _contents(inputs: list[VersionInput]) -> dict[str, list[str]]:
@@ -96,7 +96,7 @@ class Remap:
                     inputs, self._maps.version(self._history, self._live.model_version)
                 )
         opened = {given.path: self._datasets.opened(given.path, given.input) for given in inputs}
-        live = self._as_rival(self._live) if self._live else None
+        live = self._for_the_gate(self._live) if self._live else None
         return releasing.release(self._recipe, opened, live, self._retrains, gate_limits(self._schedule.gate))
 
     def _require_same_quantities(self, inputs: list[VersionInput], trained: MapVersion) -> None:
@@ -114,7 +114,7 @@ class Remap:
                     f"learnt from '{getattr(learnt[name], quality)}'. Give a layer like that, or retrain."
                 )
 
-    def _as_rival(self, live: MapVersion) -> "Live":
+    def _for_the_gate(self, live: MapVersion) -> "Live":
         from floodprone.pipeline.releasing import Live
 
         rivals = {
@@ -124,11 +124,14 @@ class Remap:
             for number in self._history.rivals()
         }
         areas = Areas(live.scores.mapped_km2, live.scores.applicable_share, list(live.scores.class_shares))
-        return Live(self._datasets.blobs(live.files), _reserve(live), list(live.class_breaks), areas, rivals)
+        files, verdict = self._datasets.blobs(live.files), _verdict(live)
+        return Live(
+            files, verdict["crs"], Reserve(**verdict["reserve"]), list(live.class_breaks), areas, rivals
+        )
 
     def version(self, number: int, inputs: list[VersionInput], job: job_pb2.Job) -> MapVersion:
         """What a job that has succeeded made."""
-        verdict, live = json.loads(job.summary_json)["release"], self._live
+        verdict, live = _verdict(job), self._live
         version = MapVersion(
             map=self._schedule.map,
             number=number,

@@ -62,9 +62,8 @@ class Maps:
 
     def watch(self, name: str, after: int | None = None) -> Iterator[pb.MapEvent]:
         """Events for ever, each once, across restarts: those after the sequence `after`, or from now."""
-        request = pb.WatchMapRequest(
-            map=name, after_sequence=self.get(name).sequence if after is None else after
-        )
+        latest = self.get(name).sequence
+        request = pb.WatchMapRequest(map=name, after_sequence=latest if after is None else after)
 
         def events() -> Iterator[pb.MapEvent]:
             for event in self._connection.stream(self._stub.WatchMap, lambda: request):

@@ -24,7 +24,8 @@ def open_map_file(file: Blob) -> Raster:
 
     with rasterio.open(file.path(), driver="GTiff") as source:
         corner, crs = source.transform, source.crs.to_wkt() if source.crs else None
-        grid, dtype = Grid(*source.shape, corner.c, corner.f, corner.a, -corner.e, crs), source.dtypes[0]
+        grid = Grid(source.height, source.width, corner.c, corner.f, corner.a, -corner.e, crs)
+        dtype = source.dtypes[0]
     return Raster.from_tiles(grid, dtype, [Stored.deferred(partial(read, tile)) for tile in grid.tiles()])
 
 

@@ -1,6 +1,5 @@
 """The release gate: whether a new version of a map may replace the live one with nobody looking."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -108,10 +107,8 @@ def skill_objections(skill: Skill, limits: Limits) -> list[str]:
 
 def area_objections(new: Areas, live: Areas, change: Change, names: list[str], limits: Limits) -> list[str]:
     """`names` are the classes'."""
-    percent: Callable[[float], str] = "{:.1%}".format
     reasons = [
-        f"it {verb} {percent(share)} of the live version's area, over the limit of "
-        f"{percent(limits.coverage_change)}"
+        f"it {verb} {share:.1%} of the live version's area, over the limit of {limits.coverage_change:.1%}"
         for verb, share in (("loses", change.lost_share), ("adds", change.gained_share))
         if share > limits.coverage_change
     ]
@@ -121,7 +118,7 @@ def area_objections(new: Areas, live: Areas, change: Change, names: list[str], l
         for name, before, now in zip(names, live.class_shares, new.class_shares, strict=True)
     ]
     return reasons + [
-        f"{what} goes from {percent(before)} to {percent(now)} of the map, by over {limit * 100:g} points"
+        f"{what} goes from {before:.1%} to {now:.1%} of the map, by over {limit * 100:g} points"
         for what, before, now, limit in moves
         if abs(now - before) > limit
     ]

@@ -15,6 +15,7 @@ from floodprone.sampling.drawing import NOT_FLOODED, draw_cells, reserved
 from floodprone.sampling.units import Units
 
 LABELS_OF_A_KIND = 10_000
+RESERVED_SHARE = 0.2
 BLOCKS_ACROSS = 12
 LOTS = 32
 
@@ -54,7 +55,8 @@ def choose_reserve(places: Places, seed: int) -> Reserve:
         shares = np.bincount(places.labels, reserved(reserve, places.x, places.y), 2) / totals
         return float(np.abs(shares - reserve.share).max())
 
-    return min((Reserve(block=block, seed=seed * LOTS + lot) for lot in range(LOTS)), key=imbalance)
+    lots = (Reserve(block=block, share=RESERVED_SHARE, seed=seed * LOTS + lot) for lot in range(LOTS))
+    return min(lots, key=imbalance)
 
 
 def cell_places(labels: Raster, reserve: Reserve | None) -> Places:

@@ -35,6 +35,7 @@ class Live:
     """
 
     files: dict[str, Blob]
+    crs: str | None
     reserve: Reserve
     breaks: list[float]
     areas: gate.Areas
@@ -61,7 +62,7 @@ def release(recipe: Recipe, inputs: Inputs, live: Live | None, retrain: bool, li
     if live is None:
         return _first(recipe, inputs, plan.ingest(recipe, inputs), limits)
     recipe = _reserving(recipe, live.reserve).model_copy(
-        update={"classes": ClassSettings(breaks=live.breaks)}
+        update={"classes": ClassSettings(count=len(live.breaks) + 1, breaks=live.breaks)}
     )
     return _next(recipe, inputs, read_inputs(recipe, inputs), live, retrain, limits)
 
@@ -82,7 +83,7 @@ def _next(
     recipe: Recipe, inputs: Inputs, readings: Readings, live: Live, retrain: bool, limits: gate.Limits
 ) -> Outputs:
     assert readings.dem
-    if not _same_crs(readings.dem.elevation.grid.crs, open_map_file(live.files["classes.tif"]).grid.crs):
+    if not _same_crs(readings.dem.elevation.grid.crs, live.crs):
         raise InputError(
             f"{recipe.dem[0].path}: its CRS is not the published map's, in which the reserved ground is "
             "fixed. Set `grid.crs` to the map's, or publish under a new name."
@@ -98,9 +99,9 @@ def _next(
 
 
 def _same_crs(first: str | None, second: str | None) -> bool:
-    from rasterio.crs import CRS
+    from pyproj import CRS
 
-    return CRS.from_wkt(first) == CRS.from_wkt(second) if first and second else first == second
+    return first == second or bool(first and second and CRS(first).equals(second, ignore_axis_order=True))
 
 
 def _places(ingested: Ingested, reserve: Reserve | None) -> Places:
@@ -129,10 +130,10 @@ def _compare(
     if outputs.maps is None:
         cause = " ".join(outputs.summary["warnings"])
         raise InputError(f"recipe: it gives no map, so there is nothing to publish. {cause}")
+    classes = outputs.maps.surfaces[0].classes
     outputs = replace(outputs, files=outputs.files | {LABELS_FILE: labels})
     if live is None:
         return _judge(outputs, reserve, None, {}, None, limits)
-    classes = outputs.maps.surfaces[0].classes
     tiles = [_change_tile(classes, live.files["classes.tif"], i) for i in range(len(classes.grid.tiles()))]
     rivals = {number: _rival_scores(file, live.files[LABELS_FILE]) for number, file in live.rivals.items()}
     return _judge(outputs, reserve, live, rivals, _change_map(classes, tiles), limits)
@@ -179,5 +180,5 @@ def _judge(
         reasons += gate.area_objections(areas, live.areas, change, surface.class_names, limits)
         measured, files = measured | asdict(change), files | {CHANGE_FILE: change_map[0]}
     verdict = {"scores": measured, "held_reasons": reasons, "class_breaks": surface.breaks[:-1]}
-    verdict |= {"reserve": reserve.model_dump(), "limits": asdict(limits)}
+    verdict |= {"reserve": reserve.model_dump(), "crs": surface.classes.grid.crs, "limits": asdict(limits)}
     return replace(outputs, files=files, summary=outputs.summary | {"release": verdict})

@@ -27,7 +27,9 @@ def site(tmp_path_factory):
     (folder / "tokens").write_text("".join(f"{name} {role} {token(name)}\n" for name, role in ROLES.items()))
     district = District(folder / "district")
     (folder / "recipe.yaml").write_text(yaml.safe_dump(district.recipe(floods=district.floods())))
-    with Cluster(folder, **QUICK | {"tokens_file": folder / "tokens", "workers": 1}) as cluster:
+    with Cluster(
+        folder, **QUICK | {"tokens_file": folder / "tokens", "workers": 1, "retention": False}
+    ) as cluster:
         address = cluster.start("all").address
         with cluster.client(token=token("analyst")) as client:
             client.datasets.push("rain", district.rain(2020), unit="mm")
