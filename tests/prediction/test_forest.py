@@ -7,11 +7,10 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier, Rando
 from sklearn.tree import DecisionTreeClassifier
 
 from floodprone.prediction.forest import Forest
-from floodprone.prediction.trees.program import CROWN
 from floodprone.training.exporting import from_lightgbm, from_sklearn
 from tests.tables import valley, with_gaps
 
-PLACES = valley(3001, seed=1)[0]
+PLACES = valley(6001, seed=1)[0]
 
 
 @pytest.mark.parametrize("gaps_in_fit", [False, True])
@@ -21,8 +20,9 @@ PLACES = valley(3001, seed=1)[0]
         pytest.param(RandomForestClassifier(41), 1000, id="pure leaves"),
         pytest.param(RandomForestClassifier(9, min_samples_leaf=5), 1000, id="mixed leaves"),
         pytest.param(RandomForestClassifier(37, max_depth=1), 300, id="stumps"),
-        pytest.param(ExtraTreesClassifier(3, min_samples_leaf=2), 3000, id="codes of two bytes"),
-        pytest.param(ExtraTreesClassifier(3), 6000, id="deeper than the crown"),
+        pytest.param(ExtraTreesClassifier(11, min_samples_leaf=2), 3000, id="large, mixed, sorted"),
+        pytest.param(ExtraTreesClassifier(9), 3000, id="large, pure, sorted"),
+        pytest.param(ExtraTreesClassifier(2, min_samples_leaf=2), 12000, id="large, mixed"),
         pytest.param(DecisionTreeClassifier(min_samples_split=5000), 300, id="no split"),
     ],
 )
@@ -33,7 +33,6 @@ def test_scores_equal_scikit_learns(trees, rows, gaps_in_fit):
 
     for places in (PLACES, with_gaps(PLACES), values):
         assert forest.score(places.T) == pytest.approx(trees.predict_proba(places)[:, 1], abs=1e-6)
-    assert rows < 6000 or (forest.column >= 0).sum() > 3 * CROWN
 
 
 @pytest.mark.parametrize("gaps_in_fit", [False, True])
@@ -55,9 +54,12 @@ def test_scores_equal_lightgbms(leaves, gaps_in_fit):
         assert forest.score(places.T) == pytest.approx(booster.predict(places, num_threads=1), abs=1e-6)
 
 
-def test_a_regression_forest_is_clipped():
-    values, labels = valley(300)
-    trees = RandomForestRegressor(5, min_samples_leaf=3, random_state=0).fit(values, 3.0 * labels - 1)
+@pytest.mark.parametrize(("rows", "min_samples_leaf"), [(300, 3), (5000, 1)])
+def test_a_regression_forest_is_clipped(rows, min_samples_leaf):
+    values, labels = valley(rows)
+    trees = RandomForestRegressor(5, min_samples_leaf=min_samples_leaf, random_state=0).fit(
+        values, 3.0 * labels - 1
+    )
     expected = trees.predict(PLACES)
 
     assert from_sklearn(trees).margin(PLACES.T) == pytest.approx(expected, abs=1e-12)
@@ -67,7 +69,11 @@ def test_a_regression_forest_is_clipped():
 @pytest.fixture(scope="module")
 def parts():
     values, labels = valley(5000)
-    kinds = [ExtraTreesClassifier(2), RandomForestClassifier(7, max_depth=4), RandomForestClassifier(3)]
+    kinds = [
+        ExtraTreesClassifier(4, min_samples_leaf=2),
+        RandomForestClassifier(7, max_depth=4),
+        RandomForestClassifier(3),
+    ]
     return [trees.set_params(random_state=0).fit(values, labels) for trees in kinds]
 
 
@@ -83,11 +89,11 @@ def test_joined_forests_of_every_size_give_the_weighted_sum(parts):
 def test_no_batch_or_memory_layout_changes_one_bit(parts):
     forest = Forest.joined([from_sklearn(trees) for trees in parts], [0.1, 0.7, 0.2])
     places = with_gaps(PLACES).T
-    walked = forest.margin(places[:, :500])
+    walked = np.concatenate([forest.margin(places[:, row : row + 20]) for row in range(0, 500, 20)])
     whole = forest.margin(np.ascontiguousarray(places))
 
     assert np.array_equal(walked, whole[:500])
-    for rows in (slice(0), slice(7, 8), slice(3, 100), slice(1, 514), slice(None, None, -3)):
+    for rows in (slice(0), slice(7, 8), slice(3, 100), slice(1, 514), slice(9, 2000), slice(None, None, -3)):
         assert np.array_equal(forest.margin(places[:, rows]), whole[rows])
 
 
@@ -130,7 +136,7 @@ def test_values_on_a_threshold_infinities_and_both_zeros(cuts):
 def test_arrays_that_are_no_trees_are_refused(parts, damage):
     forest = from_sklearn(parts[1])
 
-    with pytest.raises(ValueError, match=r"node|dimensions"):
+    with pytest.raises(ValueError, match=r"node|root"):
         replace(forest, **damage(forest))
 
 

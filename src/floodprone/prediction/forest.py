@@ -9,14 +9,13 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from floodprone.arrays import BoolArray, FloatArray, IntArray
-from floodprone.prediction.blocks import Cells, cells_of
+from floodprone.prediction.blocks import cells_of
 from floodprone.prediction.predictor import Predictor, linked, require
-from floodprone.prediction.trees.masking import run
-from floodprone.prediction.trees.program import Program, translate
+from floodprone.prediction.trees.masking import MaskedForest
 from floodprone.prediction.trees.walking import pack_nodes, walk
 
-# Fewer rows than these are walked: masks cost as much for one row as for a block.
-_FEW_ROWS, _ROWS_WORTH_TRANSLATING = 24, 512
+# Fewer rows than this are walked: masks cost as much for one row as for a block.
+_FEW_ROWS = 24
 _NODE_TYPES = {
     "column": np.int32,
     "threshold": np.float32,
@@ -60,6 +59,7 @@ class Forest(Predictor):
         for name, dtype in (_NODE_TYPES | {"roots": np.int32}).items():
             object.__setattr__(self, name, np.require(getattr(self, name), dtype, ["C", "W", "A"]))
         count = self.column.size
+        require(self.roots.ndim == 1, "ragged roots")
         require(all(getattr(self, name).shape == (count,) for name in _NODE_TYPES), "ragged node arrays")
         splits = np.flatnonzero(self.column >= 0)
         left, right = self.left[splits], self.right[splits]
@@ -94,18 +94,21 @@ class Forest(Predictor):
 
     def margin(self, values: FloatArray) -> FloatArray:
         """The bias plus the sum of the leaves that each row reaches, float64."""
-        cells, totals = self._cells(values), np.zeros(values.shape[1], np.int64)
-        if cells.rows < (_FEW_ROWS if "_program" in vars(self) else _ROWS_WORTH_TRANSLATING):
-            walk(cells, self._nodes, self.roots, totals)
+        self._check(values)
+        # Preparing masks costs about as much as walking two rows for each node of one tree.
+        asked = vars(self)["_rows_asked"] = vars(self).get("_rows_asked", 0) + values.shape[1]
+        if values.shape[1] < _FEW_ROWS or asked < 2 * self.column.size / self.roots.size + 100:
+            totals = walk(cells_of(values), self._nodes, self.roots)[0]
         else:
-            run(cells, self._nodes, self._program, totals)
-        return totals * self._unit + self.bias
+            totals = self._masked.totals(values)
+        margin = np.multiply(totals, self._unit)
+        margin += self.bias
+        return margin
 
     def leaves(self, values: FloatArray, tree: int = 0) -> IntArray:
         """The node at which each row of `values` (columns, rows) ends in one tree."""
-        ends = np.zeros(values.shape[1], np.int64)
-        walk(self._cells(values), self._numbered_nodes, self.roots[[tree]], ends)
-        return ends
+        self._check(values)
+        return walk(cells_of(values), self._nodes, self.roots[[tree]])[1]
 
     def importances(self, column_count: int) -> dict[str, FloatArray]:
         splits = {"splits": np.bincount(self.column[self.column >= 0], minlength=column_count)}
@@ -113,9 +116,8 @@ class Forest(Predictor):
             return splits
         return {"impurity_decrease": self.gain / self.gain.sum()} | splits
 
-    def _cells(self, values: FloatArray) -> Cells:
+    def _check(self, values: FloatArray) -> None:
         require(values.ndim == 2 and len(values) >= self._column_count, "a tree tests a missing column")
-        return cells_of(values)
 
     @cached_property
     def _column_count(self) -> int:
@@ -129,18 +131,13 @@ class Forest(Predictor):
 
     @cached_property
     def _nodes(self) -> IntArray:
-        return self._packed(self.value, self._unit)
+        return pack_nodes(
+            self.column, self.threshold, self.missing_left, self.left, self.right, self.value, self._unit
+        )
 
     @cached_property
-    def _numbered_nodes(self) -> IntArray:
-        return self._packed(np.arange(self.column.size, dtype=np.float64), 1.0)
-
-    @cached_property
-    def _program(self) -> Program:
-        return translate(self._nodes, self.roots)
-
-    def _packed(self, value: FloatArray, unit: float) -> IntArray:
-        return pack_nodes(self.column, self.threshold, self.missing_left, self.left, self.right, value, unit)
+    def _masked(self) -> MaskedForest:
+        return MaskedForest(self._nodes, self.roots)
 
 
 def round_down(thresholds: FloatArray) -> FloatArray:

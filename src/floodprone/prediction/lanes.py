@@ -114,6 +114,24 @@ def bits(_: Any, flags: Any) -> Any:
 
 
 @intrinsic
+def any_set(_: Any, words: Any) -> Any:
+    whole = ir.IntType(words.count * words.dtype.bitwidth)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.icmp_unsigned("!=", builder.bitcast(args[0], whole), whole(0))
+
+    return types.boolean(words), emit
+
+
+@intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    """The position of the lowest 1 in a 64-bit word that has one."""
+    return types.int64(word), lambda context, builder, signature, args: builder.cttz(
+        args[0], cgutils.true_bit
+    )
+
+
+@intrinsic
 def count_ones(_: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])
 

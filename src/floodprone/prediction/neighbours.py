@@ -12,7 +12,7 @@ import numpy as np
 
 from floodprone.arrays import FloatArray, IntArray, kernel
 from floodprone.prediction.blocks import Cells, aligned, cells_of
-from floodprone.prediction.lanes import at_most, bits, count_ones, load, repeat, store
+from floodprone.prediction.lanes import at_most, bits, load, lowest_bit, repeat, store
 from floodprone.prediction.predictor import Predictor, require
 
 _BUCKET = 32
@@ -101,8 +101,10 @@ def _turn_all(cells: Cells, axes: FloatArray) -> FloatArray:
 
 
 @kernel
-def _lowest_bit(word: int) -> int:
-    return np.int64(count_ones(~word & (word - np.uint64(1))))
+def _add_gap(total: Any, gap: Any, power: float) -> Any:
+    if power == 2:
+        return total + gap * gap
+    return total + (abs(gap) if power == 1 else abs(gap) ** power)
 
 
 @kernel
@@ -131,11 +133,7 @@ def _vote(
                     max(load(boxes, low, _BUCKET), point[column]), load(boxes, low + _BUCKET, _BUCKET)
                 )
                 gap = inside - point[column]
-                total = (
-                    total + gap * gap
-                    if power == 2
-                    else total + (abs(gap) if power == 1 else abs(gap) ** power)
-                )
+                total = _add_gap(total, gap, power)
             store(gaps, _BUCKET * group, total)
         closest = 1 << 62
         for bucket in range(len(buckets)):
@@ -150,7 +148,7 @@ def _vote(
                 own = np.uint64(1) << np.uint64(closest % _BUCKET)
                 open_buckets = own if turn else open_buckets & ~own
             while open_buckets:
-                bucket = _BUCKET * group + _lowest_bit(open_buckets)
+                bucket = _BUCKET * group + lowest_bit(open_buckets)
                 open_buckets &= open_buckets - np.uint64(1)
                 if bucket >= len(buckets) or gaps[bucket] > reach:
                     continue
@@ -162,15 +160,11 @@ def _vote(
                             load(buckets, _BUCKET * (bucket * columns + np.int64(column)), _BUCKET)
                             - point[column]
                         )
-                        total = (
-                            total + gap * gap
-                            if power == 2
-                            else total + (abs(gap) if power == 1 else abs(gap) ** power)
-                        )
+                        total = _add_gap(total, gap, power)
                     near, first = bits(at_most(total, reach)), stop
                 store(found, 0, total)
                 while near:
-                    lane, place = _lowest_bit(near), count - 1
+                    lane, place = lowest_bit(near), count - 1
                     near &= near - np.uint64(1)
                     key = np.uint64(found_bits[lane]) << np.uint64(32) | tags[bucket, lane]
                     if key < nearest[place]:

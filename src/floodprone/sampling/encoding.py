@@ -24,17 +24,9 @@ class Classes:
 
     def of(self, values: FloatArray) -> IntArray:
         """Each value's class; `len(self)` for an unseen code, and one more for a missing value."""
-        if len(self.bounds) > 60:
-            found = np.searchsorted(self.bounds, values)
-        else:
-            # Counting the bounds below is several times faster than searching among a few.
-            found = np.zeros(values.shape, np.uint8)
-            for bound in self.bounds:
-                found += (values > bound).view(np.uint8)
-        if self.categorical:
-            found[np.append(self.bounds, np.float32(np.nan)).take(found) != values] = len(self)
-        found[~np.isfinite(values)] = len(self) + 1
-        return found
+        from floodprone.prediction.distinct import append_classes
+
+        return append_classes(np.zeros(len(values), np.int64), values[None], {0: self})
 
     def counts(self, values: FloatArray, weights: FloatArray | None = None) -> FloatArray:
         return np.bincount(self.of(values), weights, len(self))[: len(self)].astype(np.float64)

@@ -1,12 +1,13 @@
 """Trains the one-dimensional convolutional network in torch."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.optim.adam import adam
 
 from floodprone.errors import InputError
 from floodprone.prediction.network import Network
@@ -52,14 +53,12 @@ def train(model: "Cnn", data: TrainingSet, seed: int) -> Network:
     def loss(rows: torch.Tensor) -> torch.Tensor:
         return binary_cross_entropy_with_logits(forward(values[rows], layers, pool), labels[rows])
 
-    optimiser = torch.optim.Adam(layers, model.learning_rate, fused=True)
+    step = _adam(layers, model.learning_rate)
     best, best_epoch, kept = np.inf, 0, []
     with _one_thread(), torch.enable_grad():
         for epoch in range(1, model.epochs + 1):
             for rows in torch.tensor(rng.permutation(fitted), device=device).split(model.batch_size):
-                optimiser.zero_grad()
-                loss(rows).backward()
-                optimiser.step()
+                step(loss(rows))
             if (watched_loss := loss(torch.tensor(watched, device=device)).item()) < best - _LEAST_GAIN:
                 best, best_epoch = watched_loss, epoch
                 kept = [part.detach().cpu().numpy().astype(np.float32) for part in layers]
@@ -69,6 +68,27 @@ def train(model: "Cnn", data: TrainingSet, seed: int) -> Network:
         raise ArithmeticError("its training diverged. Lower learning_rate.")
     filters, *dense = (np.vstack(kept[i : i + 2]) for i in range(0, len(kept), 2))
     return Network(dense, "logistic", best_epoch, filters, pool)
+
+
+def _adam(layers: list[torch.Tensor], rate: float) -> Callable[[torch.Tensor], None]:
+    """One step down a loss. The class torch.optim.Adam would import torch's compiler, which takes seconds."""
+    means, squares = ([torch.zeros_like(part) for part in layers] for _ in range(2))
+    steps = [torch.zeros((), dtype=torch.float32, device=part.device) for part in layers]
+    settings = {
+        "beta1": 0.9,
+        "beta2": 0.999,
+        "eps": 1e-8,
+        "weight_decay": 0,
+        "amsgrad": False,
+        "maximize": False,
+    }
+
+    def step(loss: torch.Tensor) -> None:
+        slopes = [slope.contiguous() for slope in torch.autograd.grad(loss, layers)]
+        with torch.no_grad():
+            adam(layers, slopes, means, squares, [], steps, fused=True, lr=rate, **settings)
+
+    return step
 
 
 def _device(asked: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from floodprone.arrays import FloatArray
-from floodprone.cores import spread
+from floodprone.cores import core_count, spread
 from floodprone.errors import InputError
 from floodprone.factor import Factor
 from floodprone.prediction.predictor import Predictor, require
@@ -17,7 +17,7 @@ from floodprone.training import storage
 from floodprone.training.catalogue import configure, require_extra
 from floodprone.training.preparation import Preparation, Table, prepare
 
-_BATCH = 1 << 14
+_LEAST_BATCH, _LARGEST_BATCH = 1 << 13, 1 << 16
 
 
 @dataclass(frozen=True)
@@ -53,15 +53,13 @@ class FittedModel:
 
     def _score_each(self, values: FloatArray) -> FloatArray:
         scores = np.empty(values.shape[1], np.float32)
+        batch = min(max(-(-len(scores) // core_count()), _LEAST_BATCH), _LARGEST_BATCH)
 
         def fill(start: int) -> None:
-            rows = slice(start, start + _BATCH)
+            rows = slice(start, start + batch)
             scores[rows] = self.predictor.score(self.preparation.apply(values[:, rows]))
 
-        # The first batch makes whatever the predictor caches, which the threads then share.
-        starts = range(0, len(scores), _BATCH)
-        spread(fill, starts[:1])
-        spread(fill, starts[1:])
+        spread(fill, range(0, len(scores), batch))
         return scores
 
     def to_files(self) -> dict[str, bytes]:

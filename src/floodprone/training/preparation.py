@@ -19,6 +19,8 @@ Table = list[dict[str, Any]]
 
 _MOST_ONE_HOT_CLASSES = 200
 _SCREENING_TREES = 100
+# An undeclared nodata value such as -3.4e38 must not overflow a model's sums.
+_FURTHEST = 1e6
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,9 @@ class Column:
             values = np.where(known, values, np.float32(self.fill))
         if (self.low, self.scale) == (0, 1):
             return values
-        return (values - np.float32(self.low)) * np.float32(self.scale)
+        with np.errstate(over="ignore"):
+            scaled = (values - np.float32(self.low)) * np.float32(self.scale)
+        return scaled.clip(-_FURTHEST, _FURTHEST, out=scaled)
 
 
 @dataclass(frozen=True)

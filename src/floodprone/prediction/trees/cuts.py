@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from floodprone.arrays import FloatArray, IntArray, kernel
-from floodprone.prediction.blocks import Cells, fetch
-from floodprone.prediction.lanes import at_most, bits, count_ones, gather, load, repeat, store
+from floodprone.prediction.blocks import Cells, aligned, fetch
+from floodprone.prediction.lanes import any_set, at_most, count_ones, gather, load, repeat, store
 
 WORDS = 16
 BLOCK = 32 * WORDS
@@ -31,8 +31,21 @@ class Cuts(NamedTuple):
     thresholds: FloatArray
 
 
-def find_cuts(column: IntArray, threshold: FloatArray) -> tuple[Cuts, IntArray, IntArray]:
-    """The cuts of the given tests, then each test's cut, and its place in `Cuts.columns`."""
+class Masks(NamedTuple):
+    """For one block: the cells `below` each cut, and those `missing` in each column after an empty mask.
+
+    An entry of `directory` covers 32 cuts: a mask's number, and a bit wherever the next one starts.
+    """
+
+    below: IntArray
+    missing: IntArray
+    directory: IntArray
+
+
+def find_cuts(
+    column: IntArray, threshold: FloatArray, missing_left: IntArray
+) -> tuple[Cuts, IntArray, IntArray]:
+    """The cuts of the given tests; each test's cut; and its gap, the start of the `missing` that go left."""
     raw = (threshold + np.float32(0)).view(np.int32).astype(np.int64)
     rising = np.where(raw < 0, ~raw, raw + (1 << 31))
     keys, distinct = np.unique(column.astype(np.int64) << 32 | rising, return_inverse=True)
@@ -42,27 +55,32 @@ def find_cuts(column: IntArray, threshold: FloatArray) -> tuple[Cuts, IntArray, 
     cut = (np.arange(keys.size) + np.repeat(first_cut[:-1] - starts, counts))[distinct]
     thresholds = np.zeros(first_cut[-1], np.float32)
     thresholds[cut] = threshold
-    place = np.repeat(np.arange(columns.size), counts)[distinct]
-    return Cuts(columns, first_cut, counts, first_mask, thresholds), cut, place
+    gap = WORDS * np.repeat(1 + np.arange(columns.size), counts)[distinct] * missing_left
+    return (
+        Cuts(columns, first_cut, counts, first_mask, thresholds),
+        cut.astype(np.uint32),
+        gap.astype(np.uint32),
+    )
 
 
 @kernel
 def mask_number(directory: IntArray, cut: int) -> int:
-    """An entry of `directory` covers 32 cuts: a mask's number, and a bit wherever a new mask starts."""
     entry = directory[cut >> np.uint32(5)]
     return np.int64((entry >> np.uint64(32)) + count_ones(np.uint32(entry << (~cut & np.uint32(31)))))
 
 
 @kernel
-def start_directory(cuts: Cuts) -> IntArray:
-    """The directory in which every cut has a mask of its own."""
+def make_masks(cuts: Cuts) -> Masks:
+    """With the directory in which every cut has a mask of its own."""
     directory = np.empty(cuts.first_cut[-1] // 32, np.uint64)
     for i in range(cuts.columns.size):
         first = cuts.first_cut[i] // 32
         directory[first] = cuts.first_mask[i] << 32 | 0xFFFFFFFE
         for entry in range(first + 1, cuts.first_cut[i + 1] // 32):
             directory[entry] = (cuts.first_mask[i] + 32 * (entry - first) - 1) << 32 | 0xFFFFFFFF
-    return directory
+    missing = aligned(WORDS * (cuts.columns.size + 1), np.int32)
+    missing[:WORDS] = 0
+    return Masks(aligned(WORDS * cuts.first_mask[-1], np.int32), missing, directory)
 
 
 @kernel
@@ -78,13 +96,13 @@ def _compare(block: FloatArray, threshold: float, masks: IntArray, number: int) 
 def _search(block: FloatArray, thresholds: FloatArray, places: IntArray) -> None:
     """How many thresholds lie below each value; all of them for NaN."""
     places[:] = 0
-    signed, left = places.view(np.int32), thresholds.size + 1
+    left = thresholds.size + 1
     while left > 1:
         half = left // 2
         middle = thresholds[half - 1 :]
         for cell in range(0, BLOCK, 8):
-            place = load(signed, cell, 8)
-            store(signed, cell, place + ((at_most(load(block, cell, 8), gather(middle, place)) ^ -1) & half))
+            place = load(places, cell, 8)
+            store(places, cell, place + ((at_most(load(block, cell, 8), gather(middle, place)) ^ -1) & half))
         left -= half
 
 
@@ -93,32 +111,32 @@ def _rank(places: IntArray, directory: IntArray, first_mask: int) -> int:
     """Number only the places that hold a cell, in `places` and `directory`. Returns their count + 1."""
     directory[:] = 0
     for cell in range(BLOCK):
-        directory[places[cell] >> np.uint32(5)] |= np.uint64(1) << (places[cell] & np.uint32(31))
+        directory[np.uint64(places[cell] >> 5)] |= np.uint64(1 << (places[cell] & 31))
     number = np.uint64(first_mask)
     for entry in range(directory.size):
         held = directory[entry]
         directory[entry] = held | number << np.uint64(32)
         number += count_ones(held)
     for cell in range(BLOCK):
-        places[cell] = mask_number(directory, places[cell]) - first_mask
+        places[cell] = mask_number(directory, np.uint32(places[cell])) - first_mask
     return np.int64(number) - first_mask + 1
 
 
 @kernel
 def fill_masks(
-    cells: Cells,
-    start: int,
-    cuts: Cuts,
-    block: FloatArray,
-    places: IntArray,
-    directory: IntArray,
-    masks: IntArray,
-    missing: IntArray,
+    cells: Cells, order: IntArray, start: int, cuts: Cuts, block: FloatArray, places: IntArray, filled: Masks
 ) -> bool:
-    """Fill `masks`, and from its second mask on, `missing` with each column's NaN. Were there any?"""
+    """Fill the masks for the block from `start`, in `order` unless that is empty. Is any value missing?"""
+    masks, missing, directory = filled
     none = any_missing = repeat(np.int32(0), WORDS)
     for i in range(cuts.columns.size):
-        fetch(cells, cuts.columns[i], start, block)
+        if order.size:
+            values, rows = cells.flat[cuts.columns[i] * cells.column_step :], order[start : start + BLOCK]
+            for cell in range(rows.size):
+                block[cell] = values[np.uint64(rows[cell] * cells.row_step)]
+            block[rows.size :] = block[0]
+        else:
+            fetch(cells, cuts.columns[i], start, block)
         _compare(block, np.float32(np.inf), missing, i + 1)
         unknown = load(missing, WORDS * (i + 1), WORDS) ^ -1
         store(missing, WORDS * (i + 1), unknown)
@@ -142,4 +160,4 @@ def fill_masks(
         for number in range(used):
             below |= load(own, WORDS * number, WORDS)
             store(own, WORDS * number, below)
-    return bits(any_missing | none - any_missing) != 0
+    return any_set(any_missing)
