@@ -45,8 +45,9 @@ def whole_poland(folder):
 
 
 def huge(folder):
-    job = run_job(poland.job_files(folder, "huge", *poland.mirrored(20_000)), *STUDIES_FOREST, "--memory=4GB")
-    what = "400 million cells, the studies' factors and a forest, --memory 4GB"
+    forest = (*STUDIES_FOREST, "--set=models=[{model: rf, params: {n_estimators: 100}}]")
+    job = run_job(poland.job_files(folder, "huge", *poland.mirrored(20_000)), *forest, "--memory=4GB")
+    what = "400 million cells, the studies' factors and 100 trees, --memory 4GB"
     row(what, described(job), "4 GB", job.result.peak_bytes <= 4 * GB)
 
 

@@ -58,6 +58,10 @@ def use_cores(count: int | None) -> None:
     _chosen_cores = count
 
 
+def spare_memory() -> float:
+    return _spare_bytes
+
+
 def use_spare_memory(count: int | None) -> None:
     """Set the bytes that all `reserved` blocks share; None is no limit."""
     global _spare_bytes

@@ -2,8 +2,6 @@
 
 import errno
 import os
-import re
-import shutil
 from functools import partial
 from itertools import count
 

@@ -1,24 +1,37 @@
-"""The memory and disk that a job needs, and how many workers fit in the memory allowed."""
+"""The memory and disk that a job needs, and how many workers fit in the memory allowed.
+
+Memory is the program itself, a tile's worth for each worker, and a spare part. The few tasks that
+hold more than a tile take turns in that part, through `cores.reserved`.
+"""
 
 import math
 import shutil
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from floodprone.artefacts import Inputs
-from floodprone.cores import machine_cores, machine_memory
+from floodprone.cores import machine_cores, machine_memory, spare_memory
 from floodprone.errors import InputError
 from floodprone.geo.grid import Grid
-from floodprone.pipeline.store import FolderStore
+from floodprone.pipeline.retention import cache_size
+from floodprone.pipeline.store import FolderStore, blob_key
+from floodprone.recipe.models import ModelSettings
 from floodprone.recipe.recipe import Recipe
+from floodprone.sampling.drawing import AUTO_FLOODED_SAMPLES
 
 MB = 10**6
-# Measured with the default recipe, and rounded up. docs/performance.md has the method.
-BASE_BYTES = 450 * MB
-WORKER_BYTES_PER_TILE_CELL = 200
-BYTES_PER_GRID_CELL = 3
-CACHE_BYTES_PER_CELL, CACHE_BYTES_PER_LAYER_CELL, OUT_BYTES_PER_CELL = 80, 8, 8
-LEAST_BYTES_PER_CELL = 20
+# Peaks measured on grids of up to 400 million cells, and rounded up. docs/scale.md lists them.
+PROGRAM_BYTES, TORCH_BYTES = 450 * MB, 650 * MB
+WORKER_BYTES, WORKER_BYTES_PER_TILE_CELL, WORKER_BYTES_PER_COLUMN = 30 * MB, 45, 5000
+JOIN_BYTES_PER_CELL, BYTES_PER_BLOCK = 1, 100
+FIT_BYTES_PER_VALUE, FOREST_BYTES_PER_ROW_AND_TREE, KERNEL_MATRIX_BYTES = 32, 30, 300 * MB
+DISK_BYTES_PER_CELL = {"source": 8, "routing": 16, "factor": 4, "layer": 8, "maps": 22, "file": 4}
+
+_STORED_FACTORS_AT_MOST, _USUAL_FACTORS = 6, 52
+_WIDEST_STRIP = 25_000
+_TREES = {"rf": 500, "random-subspace": 100, "bagging": 10, "blending": 500, "rf-blending": 500}
+_WITH_KERNEL = ("svm", "svr", "blending", "rf-blending")
 
 
 @dataclass(frozen=True)
@@ -28,31 +41,70 @@ class Budget:
     grid: Grid | None
     workers: int
     memory_bytes: int
+    spare_bytes: int
     disk_bytes: int
 
 
 def size_text(count: float) -> str:
-    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{math.ceil(count / MB)} MB"
+    return f"{math.ceil(count / 1e8) / 10:,.1f} GB" if count >= 1e9 else f"{math.ceil(count / MB)} MB"
 
 
-def estimate(recipe: Recipe, inputs: Inputs, workers: int | None, memory: int | None) -> Budget:
-    """As many of the workers asked for as fit in `memory`, and never fewer than one."""
-    workers, grid = workers or machine_cores(), None
-    if recipe.dem:
-        from floodprone.ingestion.dem import dem_grid
+def fit_bytes(settings: ModelSettings, rows: int, factors: int) -> int:
+    """The most that one fit holds."""
+    trees = settings.params.get("n_estimators", _TREES[settings.model]) if settings.model in _TREES else 0
+    matrix = min(KERNEL_MATRIX_BYTES, 18 * rows**2) * (settings.model in _WITH_KERNEL)
+    return rows * (FIT_BYTES_PER_VALUE * factors + FOREST_BYTES_PER_ROW_AND_TREE * int(trees)) + matrix
 
-        grid = dem_grid(recipe.dem, recipe.grid, inputs)
-    cells = grid.size if grid else 0
-    shared = BASE_BYTES + BYTES_PER_GRID_CELL * cells
-    each = WORKER_BYTES_PER_TILE_CELL * max(min(cells, grid.tile**2 if grid else 0), 100_000)
-    workers = max(min(workers, ((memory or machine_memory()) - shared) // each), 1)
-    per_cell = CACHE_BYTES_PER_CELL + OUT_BYTES_PER_CELL + CACHE_BYTES_PER_LAYER_CELL * len(recipe.layers)
-    per_cell = (
-        per_cell
-        if recipe.factors == "auto"
-        else min(per_cell, LEAST_BYTES_PER_CELL + 6 * len(recipe.factors))
-    )
-    return Budget(grid, workers, shared + workers * each, per_cell * cells + 50 * MB)
+
+def require_room_to_fit(settings: ModelSettings, rows: int, factors: int) -> None:
+    if (lacking := fit_bytes(settings, rows, factors) - spare_memory()) > 0:
+        raise InputError(
+            f"model {settings.label}: fitting it to {rows:,} samples needs {size_text(lacking)} more memory "
+            "than is allowed. Allow more with --memory, or take fewer with --set sampling.size=N."
+        )
+
+
+def estimate(recipe: Recipe, grid: Grid | None, workers: int, allowed: int, files: int = 0) -> Budget:
+    """As many of the workers as fit in `allowed` bytes, and never fewer than one.
+
+    `files` counts the factors that are written as rasters, for a job that makes no map.
+    """
+    from floodprone.ingestion.terrain.blocks import block_step
+
+    cells, factors = grid.size if grid else 0, _factor_count(recipe)
+    with_torch = any(settings.model == "cnn" for settings in recipe.models)
+    shared = PROGRAM_BYTES + TORCH_BYTES * with_torch + JOIN_BYTES_PER_CELL * cells
+    each, largest = WORKER_BYTES, 0
+    if grid:
+        each += WORKER_BYTES_PER_TILE_CELL * min(cells, grid.tile**2)
+        each += WORKER_BYTES_PER_COLUMN * min(grid.width, _WIDEST_STRIP)
+        largest = BYTES_PER_BLOCK * cells // block_step(grid) ** 2
+    # Only the inventory can tell how many samples there are, so a fit that is too large is refused later.
+    flooded = AUTO_FLOODED_SAMPLES if recipe.sampling.size == "auto" else recipe.sampling.size
+    rows = int(flooded * (1 + recipe.sampling.ratio))
+    fit = max(fit_bytes(settings, rows, factors) for settings in recipe.models)
+    workers = max(min(workers, (allowed - shared - max(largest, fit)) // each), 1)
+    spare = max(allowed - shared - workers * each, largest)
+    peak = shared + workers * each + min(spare, max(largest * (workers + 1) // 2, fit * workers))
+    return Budget(grid, workers, peak, spare, _disk_bytes(recipe, cells, files))
+
+
+def _factor_count(recipe: Recipe) -> int:
+    named = [] if recipe.factors == "auto" else recipe.factors
+    return len(named) + len(recipe.layers) + _USUAL_FACTORS * (not named or "auto" in named)
+
+
+def _disk_bytes(recipe: Recipe, cells: int, files: int) -> int:
+    """Each finished raster counts twice, in the cache and in the folder of results."""
+    counts = {
+        "source": 1,
+        "routing": 1,
+        "factor": min(_factor_count(recipe), _STORED_FACTORS_AT_MOST),
+        "layer": len(recipe.layers),
+        "maps": not files,
+        "file": 2 * files or 4 * sum(settings.map for settings in recipe.models),
+    }
+    return 50 * MB + cells * sum(DISK_BYTES_PER_CELL[part] * count for part, count in counts.items())
 
 
 def budget_for(
@@ -62,33 +114,57 @@ def budget_for(
     memory: int | None,
     store: FolderStore,
     out: Path | None,
+    files: int = 0,
 ) -> Budget:
-    """The estimate, once it is known to fit this machine."""
-    budget = estimate(recipe, inputs, workers, memory)
-    grid, allowed = budget.grid, memory or machine_memory()
-    if grid is None:
-        return budget
-    job = f"{recipe.dem[0].path}: its {grid.size:,} cells need about"
+    """The estimate, from the DEM's header alone, once it is known to fit this machine."""
+    from floodprone.ingestion.dem import dem_grid
+
+    allowed = min(machine_memory(), math.inf if memory is None else memory)
+    grid = dem_grid(recipe.dem, recipe.grid, inputs) if recipe.dem else None
+
+    def on(grid: Grid | None) -> Budget:
+        return estimate(recipe, grid, workers or machine_cores(), int(allowed), files)
+
+    budget = on(grid)
+    job = f"{recipe.dem[0].path}: its {grid.size:,} cells need" if grid else "The job needs"
     if budget.memory_bytes > allowed:
-        spare = (allowed - BASE_BYTES) / (budget.memory_bytes - BASE_BYTES)
-        coarser = f", or {_coarser(grid, spare * min(grid.tile**2 / grid.size, 1))}" if spare > 0.2 else ""
+        remedy = "Allow more with --memory" if allowed == memory else "Use a larger machine"
         raise InputError(
             f"{job} {size_text(budget.memory_bytes)} of memory, and {size_text(allowed)} is allowed. "
-            f"Allow more with --memory{coarser}."
+            f"{remedy}{_or_coarser(grid, lambda coarse: on(coarse).memory_bytes <= allowed)}."
         )
+    if grid is None:
+        return budget
     free = shutil.disk_usage(store.root).free
-    if budget.disk_bytes > free:
-        from floodprone.pipeline.retention import cache_size
-
-        # What an interrupted run has already stored need not be found room for again.
-        if budget.disk_bytes > free + cache_size(store):
+    # An interrupted run on this DEM need not find room again for what it has stored.
+    digests = (blob.digest for blob in inputs[recipe.dem[0].path].files.values())
+    resumed = budget.disk_bytes > free and all(store.stat(blob_key(digest)) for digest in digests)
+    if budget.disk_bytes > free + (cache_size(store) if resumed else 0):
+        # The DEM is stored at its own cell size before it is resampled.
+        source = DISK_BYTES_PER_CELL["source"] * dem_grid(recipe.dem, None, inputs).size
+        raise InputError(
+            f"{job} {size_text(budget.disk_bytes)} of disk in {store.root}, which has {size_text(free)} "
+            "free. Free some, as with `floodprone cache prune`, or set FLOODPRONE_CACHE to a larger disk"
+            f"{_or_coarser(grid, lambda coarse: on(coarse).disk_bytes + source <= free)}."
+        )
+    if out:
+        free = shutil.disk_usage(next(part for part in (out, *out.absolute().parents) if part.exists())).free
+        if (wanted := DISK_BYTES_PER_CELL["file"] * (files or 2) * grid.size) > free:
             raise InputError(
-                f"{job} {size_text(budget.disk_bytes)} of disk in {store.root}, which has {size_text(free)} "
-                f"free. Free some, set FLOODPRONE_CACHE to a larger disk, or {_coarser(grid, free / budget.disk_bytes)}."
+                f"{job} {size_text(wanted)} of disk in {out}, which has {size_text(free)} free. "
+                "Free some, or give --out a folder on a larger disk."
             )
     return budget
 
 
-def _coarser(grid: Grid, share_of_cells: float) -> str:
-    cell_m = (grid.cell_area_m2().mean() / max(share_of_cells * 0.9, 1e-9)) ** 0.5
-    return f"use coarser cells with --set grid.cell_size={math.ceil(cell_m)}"
+def _or_coarser(grid: Grid | None, fits: Callable[[Grid], bool]) -> str:
+    """The end of a sentence that names the finest cell size which fits, if any does."""
+    if grid is None:
+        return ""
+    own_m = cell_m = float(grid.cell_area_m2().mean()) ** 0.5
+    while (cell_m := float(f"{cell_m * 1.1:.2g}")) < own_m * min(grid.shape) / 100:
+        # With a margin, since the cells asked for are square and those of this grid may not be.
+        height, width = (math.ceil(1.05 * side * own_m / cell_m) for side in grid.shape)
+        if fits(replace(grid, height=height, width=width)):
+            return f", or use coarser cells with --set grid.cell_size={cell_m:g}"
+    return ""

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from platformdirs import user_cache_path
 
 from floodprone.artefacts import Inputs
-from floodprone.cores import single_threaded_libraries, use_cores
+from floodprone.cores import single_threaded_libraries, use_cores, use_spare_memory
 from floodprone.errors import InputError, unknown_name
 from floodprone.geo.files import gather
 from floodprone.ingestion.terrain.catalogue import TERRAIN_FACTORS
@@ -65,11 +65,12 @@ class Machine:
         return cls(workers, parse_size(memory, "memory") if isinstance(memory, str) else memory, watch)
 
     @contextmanager
-    def job(self, recipe: Recipe, inputs: Inputs, out: Path | None = None) -> Iterator["Job"]:
+    def job(self, recipe: Recipe, inputs: Inputs, out: Path | None = None, files: int = 0) -> Iterator["Job"]:
         """The cache is not pruned, and a full disk is told plainly, until the block ends."""
         store = cache_store()
-        budget = budget_for(recipe, inputs, self.workers, self.memory, store, out)
+        budget = budget_for(recipe, inputs, self.workers, self.memory, store, out, files)
         use_cores(budget.workers)
+        use_spare_memory(budget.spare_bytes)
         # The system's folder is often held in memory, and the cache's disk is the one that was sized.
         usual, tempfile.tempdir = tempfile.tempdir, str(store.scratch)
         try:
@@ -85,6 +86,7 @@ class Machine:
             ) from None
         finally:
             use_cores(None)
+            use_spare_memory(None)
             tempfile.tempdir = usual
 
 
@@ -151,7 +153,7 @@ def factors_locally(recipe: Recipe, names: list[str], out: Path, machine: Machin
             raise InputError(f"--only: {unknown_name('factor', name, TERRAIN_FACTORS)}")
     check_folder(out, [f"{name}.tif" for name in names])
     inputs = gather_inputs(recipe)
-    with machine.job(recipe.model_copy(update={"factors": names}), inputs, out) as job:
+    with machine.job(recipe.model_copy(update={"factors": names}), inputs, out, len(names)) as job:
         (files, notes), _ = job.compute(plan.factors(recipe, inputs, names))
         write_files(files, out)
     return notes

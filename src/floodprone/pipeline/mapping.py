@@ -1,5 +1,6 @@
 """From fitted models to rasters of scores, classes, uncertainty and applicability."""
 
+import threading
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 # A map of up to this many cells is classed on all of them, and a larger one on an even sample.
 BREAKS_SAMPLE = 1 << 18
+_loading = threading.Lock()
+_last_loaded: "dict[object, FittedModel]" = {}
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,19 @@ class Panel:
     def scorer(self) -> "Scorer":
         from floodprone.prediction.scoring import Scorer
 
-        return Scorer([m.get() for m in self.models], [m.get() for m in self.committee], self.domain)
+        loaded = _shared([*self.models, *self.committee])
+        return Scorer(loaded[: len(self.models)], loaded[len(self.models) :], self.domain)
+
+
+def _shared(models: "list[Stored[FittedModel]]") -> "list[FittedModel]":
+    """Every tile scores with the same models, so a process loads and holds them once."""
+    keys = [model.reference["digest"] if model.reference else model for model in models]
+    with _loading:
+        for key in _last_loaded.keys() - keys:
+            del _last_loaded[key]
+        for key, model in zip(keys, models, strict=True):
+            _last_loaded[key] = _last_loaded.get(key) or model.get()
+        return [_last_loaded[key] for key in keys]
 
 
 @task("prediction")

@@ -6,10 +6,12 @@ import numpy as np
 
 from floodprone.arrays import FloatArray, IntArray
 from floodprone.artefacts import Stored
+from floodprone.cores import reserved
 from floodprone.errors import InputError, MissingExtraError
 from floodprone.evaluation.metrics import auc
 from floodprone.evaluation.results import Fit, Trial, Validation
 from floodprone.notes import Note
+from floodprone.pipeline.budget import fit_bytes, require_room_to_fit
 from floodprone.pipeline.sampling import Sampled
 from floodprone.pipeline.searching import search
 from floodprone.pipeline.tasks import task
@@ -44,6 +46,8 @@ def validate(
     sampled: Sampled, models: list[ModelSettings], shares: list[float], as_published: bool, seed: int
 ) -> Validation:
     samples, folds = sampled.samples, sampled.folds
+    for declared in models:
+        require_room_to_fit(declared, *samples.values.shape)
     ground = Ground(samples, sampled.population, seed)
     whole = Split(np.arange(len(samples)), np.arange(0))
 
@@ -124,10 +128,11 @@ def _fit(
         if tuned and tuned.error:
             raise InputError(tuned.error)
         best = tuned.params if tuned else None
-        model = fit_model(
-            settings, samples.take(split.fit), ground.population, ground.seed, best, as_published
-        )
-        scores = model.score(np.ascontiguousarray(samples.values.T))
+        with reserved(fit_bytes(settings, *samples.values.shape)):
+            model = fit_model(
+                settings, samples.take(split.fit), ground.population, ground.seed, best, as_published
+            )
+            scores = model.score(np.ascontiguousarray(samples.values.T))
         if not np.isfinite(scores).all():
             raise ArithmeticError("it gave scores that are not numbers")
     except MissingExtraError:
