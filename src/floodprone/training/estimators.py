@@ -18,7 +18,8 @@ from floodprone.sampling.units import Units
 from floodprone.training.catalogue import model_class, model_names
 from floodprone.training.fitted import fit_model
 
-_SHARED = {"encoding": "raw", "screening": (), "categorical_features": None, "random_state": 0}
+_PREPARATION = {"encoding": "raw", "encoding_classes": 5, "categories": None, "screening": ()}
+_SHARED = _PREPARATION | {"categorical_features": None, "random_state": 0}
 _VALUES = {"dtype": np.float32, "ensure_all_finite": "allow-nan"}
 
 
@@ -27,7 +28,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    encoding, screening : As in a recipe. The rows given to `fit` stand for the whole area.
+    encoding, encoding_classes, categories, screening : As in a recipe. The rows given to `fit` stand
+        for the whole area.
     categorical_features : The positions or names of the columns that hold class codes.
     random_state : A seed, a RandomState or None.
     """
@@ -44,9 +46,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise ValueError("y holds only one class. Give both flooded and dry rows.")
         params = self.get_params()
         shared = {key: params.pop(key) for key in _SHARED}
-        settings = ModelSettings(
-            model=self.model_name, encoding=shared["encoding"], screening=shared["screening"], params=params
-        )
+        preparation = {key: shared[key] for key in _PREPARATION}
+        settings = ModelSettings(model=self.model_name, params=params, **preparation)
         seed = shared["random_state"]
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31 - 1)
