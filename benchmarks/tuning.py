@@ -23,8 +23,7 @@ from floodprone.pipeline.store import FolderStore
 from floodprone.recipe.models import ModelSettings
 from floodprone.sampling.units import Split
 from floodprone.training.estimators import unlocated_units
-from floodprone.tuning.objective import WeightObjective, pose_problem
-from floodprone.tuning.search import Search
+from floodprone.tuning.objective import Objective, WeightObjective, pose_problem
 from floodprone.tuning.space import SearchSpace
 
 
@@ -72,7 +71,7 @@ def compare_search(what, arguments, sample, target):
         return asked[-1]
 
     problem = pose_problem(*arguments)
-    Search(problem).advance(0)  # Loads the kernels.
+    Objective(problem).loss((0,) * len(problem.space().axes))  # Loads the kernels.
     with tempfile.TemporaryDirectory() as folder, patch.object(SearchSpace, "keys_of", recording):
         own = timed(lambda: compute(search(*arguments), FolderStore(Path(folder))))
     keys, found, space = [key for batch in asked for key in batch], own.result, problem.space()
@@ -117,27 +116,24 @@ def compare_generation(columns, target):
     compare(what, own, "numpy, from 6 members,", on_every_core(sample.scaled(50 / 6)), target)
 
 
-def main(quick):
-    share = 0.03 if quick else 1
-
-    def tuner(name, iterations=1000):
-        return {"name": name, "population": 30, "iterations": round(iterations * share), "folds": 1}
-
-    few = 2 if quick else 6
-    compare_search(
-        "Van Ban: HFPS on `random-subspace`", posed("random-subspace", tuner("hfps"), 3700, 11, 0.8), few, 100
-    )
-    for model, sample, target in [
-        ("rf", few, 100),
-        ("bagging", few, 100),
-        ("svr", 10 * few, 5),
-        ("mlp", 4 * few, 5),
+def main(quick, full):
+    """The two models that have to be fitted for nearly every new setting get less, unless `full`."""
+    for study, tuner, model, columns, rows, iterations, sample, target in [
+        ("Van Ban", "hfps", "random-subspace", 11, 3700, 1000, 8, 100),
+        ("Hue", "bes", "bagging", 14, 1296, 1000, 4, 100),
+        ("Hue", "bes", "rf", 14, 1296, 1000, 12, 100),
+        ("Hue", "bes", "svr", 14, 1296 if full else 400, 1000, 100, 5),
+        ("Hue", "bes", "mlp", 14, 1296, 1000 if full else 5, 16, 5),
     ]:
-        compare_search(f"Hue: BES on `{model}`", posed(model, tuner("bes"), 1296, 14, 0.75), sample, target)
-    for columns, target in [(8, None), (13, 10)]:
+        if quick:
+            rows, iterations, sample, target = 300, max(1, iterations // 100), max(2, sample // 4), None
+        settings = {"name": tuner, "population": 30, "iterations": iterations, "folds": 1}
+        what = f"{study}: `{tuner}` on `{model}`, {rows:,} rows x {columns}"
+        compare_search(what, posed(model, settings, rows, columns, 0.75), sample * (5 if full else 1), target)
+    for columns, target in [(8, None), (13, 10)][: 1 if quick else None]:
         compare_generation(columns, target)
 
 
 if __name__ == "__main__":
     with single_threaded_libraries():
-        main("--quick" in sys.argv)
+        main("--quick" in sys.argv, "--full" in sys.argv)

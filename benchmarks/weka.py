@@ -74,14 +74,17 @@ def mean_auc(labels, scores, folds):
 
 
 def main(quick):
-    for table in list(TABLES)[: 1 if quick else None]:
-        values, labels, categories = real_table(table)
+    # Where floods are a minority and the signal is weak, Weka's LMT can choose no boosting at all.
+    for table, rows in [*((table, None) for table in TABLES), ("15,000 points", 2000)][
+        : 1 if quick else None
+    ]:
+        values, labels, categories = real_table(table, rows)
         for name, peer in PEERS.items():
             folds = 3 if name == "lmt" and len(labels) > 1000 else 10
             ours, our_seconds = own_folds(name, values, labels, categories, folds)
             theirs, their_seconds = weka_folds(peer, values, labels, categories, folds)
             a, b = mean_auc(labels, ours, folds), mean_auc(labels, theirs, folds)
-            what = f"`{name}` on {table}, {folds} folds"
+            what = f"`{name}` on {table}{f', {rows:,} of them, balanced' if rows else ''}, {folds} folds"
             row(f"{what}: AUC", f"{a:.4f}; {peer} {b:.4f}", "within 0.01", abs(a - b) <= 0.01)
             # The fastest fit of each, by when Java has compiled its code.
             a, b = min(our_seconds), min(their_seconds)

@@ -148,5 +148,5 @@ def test_a_population_of_weights_that_cannot_fit_in_memory_is_refused():
     problem = problem_of(
         "anfis", {"name": "cgo", "population": 10_000}, simulated(columns=19), params={"layout": "grid"}
     )
-    with pytest.raises(InputError, match="cannot fit in memory. Use a smaller `population`"):
+    with pytest.raises(InputError, match=r"cannot fit in memory\. Use a smaller `population`"):
         Search(problem)

@@ -6,6 +6,7 @@ import pytest
 from floodprone.training.catalogue import configure
 from floodprone.training.fitted import fit_model
 from floodprone.tuning.objective import Objective, WeightObjective
+from floodprone.tuning.search import Search
 from floodprone.tuning.shortcuts import scorer_class
 from floodprone.tuning.shortcuts.refit import Refit, Shelf
 from tests.tuning.problems import inner_splits, problem_of, simulated
@@ -69,6 +70,22 @@ def test_a_population_of_weights_scores_as_its_members_do_when_fitted(layout):
     fitted = [fit_model(problem.settings, samples, samples, 7, {"weights": point}) for point in points]
     errors = [np.sqrt(np.mean((model.score(samples.values.T) - samples.labels) ** 2)) for model in fitted]
     np.testing.assert_allclose(objective.losses(points), errors, atol=1e-6)
+
+
+def test_a_perceptron_that_has_settled_is_not_trained_again_for_a_higher_limit(tmp_path, monkeypatch):
+    space = {"max_iter": {"low": 1, "high": 400}, "hidden_layer_sizes": [2, 3]}
+    tuner = {"name": "sca", "population": 6, "iterations": 6, "folds": 2, "space": space}
+    problem = problem_of("mlp", tuner, params={"learning_rate_init": 0.05})
+    current, tried, loss = Search(problem), [], Objective.loss
+    with monkeypatch.context() as patch:
+        patch.setattr(Objective, "loss", lambda self, key: tried.append(key) or loss(self, key))
+        while not current.course.stopped:
+            current.advance(0)
+            current.save(tmp_path / "checkpoint")
+            current = Search(problem)
+            current.load(tmp_path / "checkpoint")
+    assert len(tried) < len(current.memo) * 0.75
+    assert current.memo == {key: Objective(problem).loss(key) for key in current.memo}
 
 
 def test_a_full_shelf_drops_what_was_used_longest_ago():

@@ -15,8 +15,8 @@ from floodprone.evaluation.metrics import auc
 from floodprone.recipe.models import ModelSettings
 from floodprone.recipe.tuning import TunerSettings
 from floodprone.sampling.units import Split, Units
-from floodprone.training.catalogue import configure, require_extra
-from floodprone.training.model import TrainingSet
+from floodprone.training.catalogue import configure, model_class, require_extra
+from floodprone.training.model import Model, TrainingSet
 from floodprone.training.preparation import prepare
 from floodprone.training.weights import Weights
 from floodprone.tuning.shortcuts import scorer_class
@@ -76,12 +76,16 @@ def pose_problem(
 
 @dataclass(frozen=True)
 class Outcome:
-    """The losses of a family of settings, inf where a trial failed, and the first failure's cause."""
+    """The losses of a family of settings, inf where a trial failed, and the first failure's cause.
+
+    A `plateau` is the value from which a parameter that is read off makes no difference, and the loss there.
+    """
 
     keys: list[Key]
     losses: list[float]
     seconds: float
     failure: str | None
+    plateau: list[float] | None
 
 
 class Objective:
@@ -96,13 +100,22 @@ class Objective:
             scorer(fit, held.values, problem.seed, searched, len(problem.fit)) for fit, held in pairs
         ]
         self._shared = [i for i, axis in enumerate(self.space.axes) if axis.name not in scorer.read_off]
+        self._settling = [i for i, axis in enumerate(self.space.axes) if axis.name in scorer.read_off[:1]]
+        self._declared = model_class(problem.settings.model)
         self.remembers = scorer.remembers
+
+    def family_of(self, key: Key) -> Key:
+        return tuple(key[i] for i in self._shared)
+
+    def reaches(self, key: Key, value: float) -> bool:
+        """Whether a setting lies on its family's plateau, which begins at `value`."""
+        return any(self.space.axes[i].values[key[i]] >= value for i in self._settling)
 
     def families(self, keys: Sequence[Key]) -> list[list[Key]]:
         """The keys, each once, grouped so that one fit can answer a whole group. The largest come first."""
         groups: dict[Key, list[Key]] = {}
         for key in sorted(set(keys), reverse=True):
-            groups.setdefault(tuple(key[i] for i in self._shared), []).append(key)
+            groups.setdefault(self.family_of(key), []).append(key)
         return list(groups.values())
 
     def evaluate(self, family: list[Key]) -> Outcome:
@@ -116,11 +129,19 @@ class Objective:
             except Exception as error:  # Whatever a setting provokes in a library loses only this trial.
                 loss, failure = math.inf, failure or f"{self.space.setting(key)}: {error}"
             losses.append(loss)
-        return Outcome(family, losses, time.perf_counter() - start, failure)
+        plateau = None
+        if self._settling and not failure:
+            model = self._model(family[0])
+            value = max(scorer.settles_at(model) for scorer in self._scorers)
+            plateau = [value, losses[0]] if self.reaches(family[0], value) else None
+        return Outcome(family, losses, time.perf_counter() - start, failure, plateau)
+
+    def _model(self, key: Key) -> Model:
+        return self._declared(**self._problem.settings.params, **self.space.setting(key))
 
     def loss(self, key: Key) -> float:
         problem = self._problem
-        model = configure(problem.settings, self.space.setting(key))
+        model = self._model(key)
         folds = zip(self._scorers, problem.held_out, strict=True)
         losses = [
             measure(problem.tuner.objective, held.labels, scorer.scores(model)) for scorer, held in folds

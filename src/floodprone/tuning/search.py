@@ -82,6 +82,7 @@ class Search:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.course = problem, Course()
         self.memo: dict[Key, float] = {}
+        self.plateaus: dict[Key, list[float]] = {}
         self.space = problem.space() if problem.held_out else None
         self.budget = plan_budget(problem.tuner, self.space)
         dimensions = len(self.space.axes) if self.space else self._of_weights.weights.dimensions
@@ -134,6 +135,10 @@ class Search:
 
     def _try(self, keys: list[Key], pause: float, share: bool) -> list[Slice]:
         """Put the losses of `keys` in the memo, until the clock reads `pause` or some are to be shared."""
+        for key in set(keys).difference(self.memo) if self.plateaus else ():
+            plateau = self.plateaus.get(self._objective.family_of(key))
+            if plateau and self._objective.reaches(key, plateau[0]):
+                self.memo[key] = plateau[1]
         fresh = [key for key in keys if key not in self.memo]
         families = self._objective.families(fresh) if fresh else []
         while families:
@@ -154,6 +159,8 @@ class Search:
         for outcome in outcomes:
             self.memo.update(zip(outcome.keys, outcome.losses, strict=True))
             self.course.failure = self.course.failure or outcome.failure
+            if outcome.plateau:
+                self.plateaus[self._objective.family_of(outcome.keys[0])] = outcome.plateau
         if outcomes:
             self.course.family_seconds = statistics.fmean(outcome.seconds for outcome in outcomes)
 
@@ -207,7 +214,7 @@ class Search:
         state = self.optimiser.state()
         arrays: dict[str, Any] = {name: item for name, item in state.items() if isinstance(item, np.ndarray)}
         plain = {name: item for name, item in state.items() if name not in arrays}
-        text = json.dumps([plain, vars(self.course), uuid.uuid4().hex])
+        text = json.dumps([plain, vars(self.course), list(self.plateaus.items()), uuid.uuid4().hex])
         memo = {"memo_keys": np.array(list(self.memo), np.int32), "memo": np.array(list(self.memo.values()))}
         with path.open("wb") as file:
             np.savez(file, text=np.array(text.encode()), **memo, **arrays)
@@ -215,9 +222,10 @@ class Search:
     def load(self, path: Path) -> None:
         with np.load(path) as file:
             arrays = dict(file)
-        plain, course, _ = json.loads(arrays.pop("text").item())
+        plain, course, plateaus, _ = json.loads(arrays.pop("text").item())
         keys, losses = arrays.pop("memo_keys").tolist(), arrays.pop("memo").tolist()
         self.memo, self.course = dict(zip(map(tuple, keys), losses, strict=True)), Course(**course)
+        self.plateaus = {tuple(family): plateau for family, plateau in plateaus}
         self.optimiser.restore(plain | arrays)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -82,9 +83,7 @@ def _range(settings: ModelSettings, name: str, part: RangeSettings) -> Range:
         return getattr(configure(settings, {name: value}), name)
 
     if part.choices is not None:
-        for choice in part.choices:
-            accepted(choice)
-        return Choice(tuple(part.choices))
+        return Choice(tuple(map(accepted, part.choices)))
     low = accepted(part.low)
     high = part.high if part.high == "factors" else accepted(part.high)
     # The model's own type decides, so that 1 to 100 is whole numbers of trees but any real cost.
@@ -101,6 +100,11 @@ def _range(settings: ModelSettings, name: str, part: RangeSettings) -> Range:
 def _axis(name: str, span: Range, column_count: int, steps: int | None = None) -> Axis:
     if isinstance(span, Choice):
         return Axis(name, list(span.options), np.arange(len(span.options)), True)
+    return _stepped(name, span, column_count, steps)
+
+
+@lru_cache(64)
+def _stepped(name: str, span: Integer | Real, column_count: int, steps: int | None) -> Axis:
     count = steps or _STEPS
     if isinstance(span, Integer) and not (steps or span.log):
         count = min(span.value(1, column_count) - span.value(0, column_count) + 1, 10 * _STEPS)

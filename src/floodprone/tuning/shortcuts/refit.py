@@ -1,5 +1,6 @@
 """Scoring a setting by fitting the model afresh, and what the shortcuts share."""
 
+import math
 import threading
 from collections.abc import Hashable
 from typing import Any, ClassVar
@@ -33,6 +34,10 @@ class Refit:
 
     def scores(self, model: Any) -> FloatArray:
         return model.fit(self.fit, self.seed).score(self.held_out)
+
+    def settles_at(self, model: Any) -> float:
+        """Of a model just scored, the value of its first `read_off` parameter past which nothing changes."""
+        return math.inf
 
 
 class Shelf:
