@@ -16,6 +16,8 @@ MESSAGE_BYTES = 16 << 20
 CHUNK_BYTES = 1 << 20
 CALL_SECONDS = 120
 FIRST_CONTACT_SECONDS = 2
+# Longer than gRPC tries to connect for.
+CONNECTED_SECONDS = 30
 
 _Code = grpc.StatusCode
 _CALLERS_FAULT = (
@@ -125,13 +127,16 @@ class Connection:
     def _retried(self, once: Callable[[], Iterator[Any]]) -> Iterator[Any]:
         failing_since = None
         while True:
+            began = time.monotonic()
             try:
                 for response in once():
                     self._answered, failing_since = True, None
                     yield response
                 return
             except grpc.RpcError as error:
-                failing_since = failing_since or time.monotonic()
+                # A stream that stayed open in silence was working, so its break is a new outage.
+                if failing_since is None or time.monotonic() > began + CONNECTED_SECONDS:
+                    failing_since = time.monotonic()
                 patience = self._patience if self._answered else min(self._patience, FIRST_CONTACT_SECONDS)
                 if error.code() != _Code.UNAVAILABLE or time.monotonic() > failing_since + patience:
                     raise self._explained(error.code(), error.details() or "") from None
