@@ -52,7 +52,9 @@ def _check_lines(found: dict[str, Any]) -> Iterator[str]:
             if count is None
             else f", {count:,} evaluations over all folds" * bool(count)
         )
-        yield f"Model     {model['name']}{cost}" + (f", and {control:,} by random search" if control else "")
+        yield f"Model     {model['name']}{cost}" + (
+            f", and at most {control:,} by random search" if control else ""
+        )
     yield (
         f"Needs     about {size_text(found['memory_bytes'])} of memory with {found['workers']} workers, and "
         f"{size_text(found['disk_bytes'])} of disk"

@@ -33,7 +33,12 @@ def tuning_summary(validation: Validation, trial: Trial, bootstrap: Bootstrap) -
         outcome = "beat" if low > 0 else "lost to" if high < 0 else "did not clearly beat"
         controls[name] = {"auc": auc(labels, theirs), "gain": gain, "gain_interval": [low, high]}
         controls[name] |= {"beaten": low > 0, "evaluations": evaluations(list(fits))}
-        rival = "the defaults" if name == "defaults" else f"{name} at the same budget"
+        same = controls[name]["evaluations"] >= evaluations(list(trial.outer))
+        rival = (
+            "the defaults"
+            if name == "defaults"
+            else f"{name} {'at the same budget' if same else 'with as many fits'}"
+        )
         findings.append(f"{outcome} {rival} ({gain:+.3f} AUC, 95% interval {low:+.3f} to {high:+.3f})")
     return {
         "tuner": search.tuner,

@@ -21,11 +21,12 @@ sampling: {size: 943, ratio: 0.954}
 validation: {scheme: spatial, folds: 5, split: [70, 30]}
 # max_evaluations: 1000             # a quicker trial: caps every search
 
+# Each search starts from random weights. With `warm_start: true` it starts from the plain ANFIS.
 models:
   - {model: anfis, params: &grid {layout: grid}, screening: {method: forest, drop: false}}
-  - {model: anfis, params: *grid, tuner: {name: gbo, population: 50, iterations: 500}, map: true}
-  - {model: anfis, params: *grid, tuner: {name: cgo, population: 50, iterations: 500}, map: true}
-  - {model: anfis, params: *grid, tuner: {name: sca, population: 50, iterations: 500}, map: true}
-  - {model: anfis, params: *grid, tuner: {name: gwo, population: 50, iterations: 500}, map: true}
-  - {model: anfis, params: *grid, tuner: {name: de, population: 50, iterations: 500}, map: true}
+  - {model: anfis, params: *grid, tuner: &search {name: gbo, population: 50, iterations: 500, warm_start: false}, map: true}
+  - {model: anfis, params: *grid, tuner: {<<: *search, name: cgo}, map: true}
+  - {model: anfis, params: *grid, tuner: {<<: *search, name: sca}, map: true}
+  - {model: anfis, params: *grid, tuner: {<<: *search, name: gwo}, map: true}
+  - {model: anfis, params: *grid, tuner: {<<: *search, name: de}, map: true}
 classes: {method: natural-breaks, count: 5}
