@@ -16,6 +16,7 @@ from floodprone.errors import InputError
 from floodprone.geo.grid import Grid
 from floodprone.pipeline.retention import cache_size
 from floodprone.pipeline.store import FolderStore, blob_key
+from floodprone.recipe.catchments import CatchmentSettings
 from floodprone.recipe.models import ModelSettings
 from floodprone.recipe.recipe import Recipe
 from floodprone.sampling.drawing import AUTO_FLOODED_SAMPLES
@@ -24,11 +25,12 @@ MB = 10**6
 # Peaks measured on grids of up to 400 million cells, and rounded up. docs/scale.md lists them.
 PROGRAM_BYTES, TORCH_BYTES = 450 * MB, 650 * MB
 WORKER_BYTES, WORKER_BYTES_PER_TILE_CELL, WORKER_BYTES_PER_COLUMN = 30 * MB, 45, 5000
-JOIN_BYTES_PER_CELL, BYTES_PER_BLOCK = 1, 100
+JOIN_BYTES_PER_CELL, BYTES_PER_BLOCK, OUTLINE_BYTES = 1, 100, 520
 FIT_BYTES_PER_VALUE, FOREST_BYTES_PER_ROW_AND_TREE, KERNEL_MATRIX_BYTES = 32, 30, 300 * MB
 DISK_BYTES_PER_CELL = {"source": 8, "routing": 16, "factor": 4, "layer": 8, "maps": 22, "file": 4}
 
 _STORED_FACTORS_AT_MOST, _USUAL_FACTORS = 6, 52
+_USUAL_FIT_BYTES = 30 * MB
 _WIDEST_STRIP = 25_000
 _TREES = {"rf": 500, "random-subspace": 100, "bagging": 10, "blending": 500, "rf-blending": 500}
 _WITH_KERNEL = ("svm", "svr", "blending", "rf-blending")
@@ -60,7 +62,7 @@ def require_room_to_fit(settings: ModelSettings, rows: int, factors: int) -> Non
     if (lacking := fit_bytes(settings, rows, factors) - spare_memory()) > 0:
         raise InputError(
             f"model {settings.label}: fitting it to {rows:,} samples needs {size_text(lacking)} more memory "
-            "than is allowed. Allow more with --memory, or take fewer with --set sampling.size=N."
+            "than is allowed. Allow more with --memory, use fewer --workers, or set a lower `sampling.size`."
         )
 
 
@@ -79,14 +81,28 @@ def estimate(recipe: Recipe, grid: Grid | None, workers: int, allowed: int, file
         each += WORKER_BYTES_PER_TILE_CELL * min(cells, grid.tile**2)
         each += WORKER_BYTES_PER_COLUMN * min(grid.width, _WIDEST_STRIP)
         largest = BYTES_PER_BLOCK * cells // block_step(grid) ** 2
+        largest = max(largest, _outline_bytes(recipe, grid))
     # Only the inventory can tell how many samples there are, so a fit that is too large is refused later.
     flooded = AUTO_FLOODED_SAMPLES if recipe.sampling.size == "auto" else recipe.sampling.size
     rows = int(flooded * (1 + recipe.sampling.ratio))
     fit = max(fit_bytes(settings, rows, factors) for settings in recipe.models)
-    workers = max(min(workers, (allowed - shared - max(largest, fit)) // each), 1)
+    largest = max(largest, min(fit, _USUAL_FIT_BYTES))
+    kept_back = max(largest, min(fit, (allowed - shared) // 2))
+    workers = max(min(workers, (allowed - shared - kept_back) // each), 1)
     spare = max(allowed - shared - workers * each, largest)
     peak = shared + workers * each + min(spare, max(largest * (workers + 1) // 2, fit * workers))
     return Budget(grid, workers, peak, spare, _disk_bytes(recipe, cells, files))
+
+
+def _outline_bytes(recipe: Recipe, grid: Grid) -> int:
+    """Delineated catchments are traced cell by cell, and all their outlines are held at once."""
+    settings = recipe.catchments or CatchmentSettings()
+    if recipe.units != "catchments" or settings.polygons:
+        return 0
+    from floodprone.ingestion.catchments.delineation import default_stream_area_km2
+
+    stream_m2 = 1e6 * (settings.stream_area_km2 or default_stream_area_km2(grid))
+    return int(OUTLINE_BYTES * grid.size / math.sqrt(stream_m2 / grid.cell_area_m2().mean()))
 
 
 def _factor_count(recipe: Recipe) -> int:
