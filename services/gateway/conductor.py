@@ -178,7 +178,7 @@ class Conductor:
             self._try(partial(self._advance, job))
 
     def _advance(self, job: Followed) -> None:
-        if self._followed.get(job.id) is not job:
+        if job != self._followed.get(job.id):
             return
         with self._contained(job.id):
             for ready in job.graph.advance(ADVANCE_SECONDS):

@@ -229,10 +229,9 @@ class Jobs:
 
     def _message(self, record: Record, state: Record, outputs: bool = True) -> job_pb2.Job:
         """`state` is the job's ending, or else its progress."""
-        goal = f"GOAL_{record['goal'].upper()}"
         job = job_pb2.Job(
-            goal=goal if goal in dict(job_pb2.Goal.items()) else None,
-            state=f"JOB_STATE_{state.get('state', 'running').upper()}",
+            goal=dict(job_pb2.Goal.items()).get(f"GOAL_{record['goal'].upper()}", job_pb2.GOAL_UNSPECIFIED),
+            state=job_pb2.JobState.Value(f"JOB_STATE_{state.get('state', 'running').upper()}"),
             **{name: record[name] for name in ("id", "title", "owner", "labels")},
             **{name: state.get(name) for name in ("stages", "searches", "waiting_for", "error")},
         )

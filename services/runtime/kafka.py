@@ -158,7 +158,7 @@ def _poll(consumer: KafkaConsumer, deliver: Deliver, stop: Event, holding: Calla
             committed = time.monotonic()
             consumer.commit_async(
                 {partition: OffsetAndMetadata(offset) for partition, offset in moved.items()},
-                callback=lambda sent, outcome: isinstance(outcome, Exception) and offsets.doubt(),
+                callback=offsets.answered,
             )
 
 
@@ -188,7 +188,8 @@ class Offsets:
             before, self._committed = self._committed, safe
         return {partition: offset for partition, offset in safe.items() if before.get(partition) != offset}
 
-    def doubt(self) -> None:
-        """A commit failed, so offer every offset again."""
-        with self._lock:
-            self._committed = {}
+    def answered(self, sent: object, outcome: object) -> None:
+        """After a commit that failed, every offset is offered again."""
+        if isinstance(outcome, Exception):
+            with self._lock:
+                self._committed = {}

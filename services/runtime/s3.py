@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO, Any, TypeVar
 
 import urllib3
 from minio import Minio
@@ -198,7 +198,7 @@ class S3Store(Store):
         method: str,
         key: str,
         expected: int,
-        body: bytes | memoryview | IO[bytes] | None = None,
+        body: Any = None,
         headers: dict[str, str] | None = None,
     ) -> urllib3.BaseHTTPResponse:
         """A response whose status is a success or `expected`, with its body still to be read."""

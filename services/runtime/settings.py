@@ -44,27 +44,27 @@ class Settings(BaseSettings):
     kafka_ca: Path | None = None
     kafka_cert: Path | None = None
     kafka_key: Path | None = None
-    topic_prefix: str = Field("floodprone", pattern=r"^[\w.-]+$")
+    topic_prefix: str = Field(default="floodprone", pattern=r"^[\w.-]+$")
     partitions: Count = 32
     replication: Count | None = None
     session_seconds: Seconds = 10
     max_poll_seconds: Seconds = 300
 
-    lanes: Annotated[list[Lane], NoDecode] = Field(["short", "long"], min_length=1)
+    lanes: Annotated[list[Lane], NoDecode] = Field(default=["short", "long"], min_length=1)
     workers: Count = Field(default_factory=machine_cores)
     attempts: Count = 3
     retry_seconds: Seconds = 2
     lease_seconds: Seconds = 30
     reconcile_seconds: Seconds = 5
-    drain_seconds: float = Field(25, ge=0)
+    drain_seconds: float = Field(default=25, ge=0)
     idle_seconds: Seconds = 900
     short_task_seconds: Seconds = 3600
     long_task_seconds: Seconds = 72 * 3600
     task_memory: ByteSize = Field(default_factory=lambda: ByteSize(0.9 * machine_memory()))
 
     retention: bool = True
-    cache_days: float = Field(7, ge=0)
-    keep_days: float | None = Field(None, ge=0)
+    cache_days: float = Field(default=7, ge=0)
+    keep_days: float | None = Field(default=None, ge=0)
     retention_wait_seconds: Seconds = 3600
 
     max_upload: ByteSize = ByteSize(5 * 10**9)

@@ -65,5 +65,5 @@ class Sampling(sampling_pb2_grpc.SamplingServiceServicer):
         from floodprone.training.fitted import fit_model
 
         sampled = self._sampled(request.job_id)
-        model = fit_model(ModelSettings(model="fr"), sampled.samples, sampled.population, seed=0)
+        model = fit_model(ModelSettings.model_validate("fr"), sampled.samples, sampled.population, seed=0)
         return pb.ListWeightsResponse(rows=map(to_setting_map, model.tables["weights"]))

@@ -31,8 +31,8 @@ class Training(training_pb2_grpc.TrainingServiceServicer):
             pb.ModelScore(
                 name=trial.name,
                 fold_auc=[fit.auc for fit in trial.outer],
-                auc_random=trial.random.auc if trial.random else None,
-                error=trial.error,
+                auc_random=trial.random.auc if trial.random else 0,
+                error=trial.error or "",
             )
             for trial in validation.trials
         ]

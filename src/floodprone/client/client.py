@@ -152,7 +152,8 @@ class Client:
 
     def save(self, job: Job | str, out: PathLike) -> dict[str, Any]:
         """Write a finished map's folder, and give its summary."""
-        job = _succeeded(job if isinstance(job, Job) and job.files else self.job(getattr(job, "id", job)))
+        if isinstance(job, str) or not job.files:  # A list leaves the files out.
+            job = _succeeded(self.job(job if isinstance(job, str) else job.id))
         if not job.files:
             raise InputError(
                 f"job {job.id} stopped short of a map, so it has no files. Submit it with goal 'map'."

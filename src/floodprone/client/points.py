@@ -29,7 +29,7 @@ def point_query(
     x: ArrayLike, y: ArrayLike, crs: str | None = None, factors: bool = False, explain: bool = False
 ) -> PointQuery:
     east, north = _coordinates(x, y)
-    return PointQuery(x=east.tolist(), y=north.tolist(), crs=crs, factors=factors, explain=explain)
+    return PointQuery(x=east.tolist(), y=north.tolist(), crs=crs or "", factors=factors, explain=explain)
 
 
 def point_queries(

@@ -1,0 +1,1 @@
+"""The API's definitions, and the script that generates code from them."""
