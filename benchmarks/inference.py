@@ -118,7 +118,10 @@ def forests(bench, trees):
 
 
 def other_trees(bench):
-    """floodprone grows all but CART itself, so scikit-learn's nearest model is the peer."""
+    """floodprone grows all but CART itself, so scikit-learn's nearest model is the peer.
+
+    It has nothing like c45 or lmt. They stand beside its tree of as many leaves, for scale only.
+    """
     subspace = {
         "bootstrap": False,
         "max_features": 0.5,
@@ -131,11 +134,12 @@ def other_trees(bench):
     }
     for name in (*nearest, "c45", "lmt"):
         model = bench.fit(name)
+        target = 10 if name in nearest else None
         if name not in nearest:
             leaves = max((model.predictor.tree.column < 0).sum(), 2)
             nearest[name] = DecisionTreeClassifier(max_leaf_nodes=leaves)
         peer = nearest[name].set_params(random_state=0).fit(bench.values, bench.flooded)
-        peers = [("scikit-learn", share(peer), 4 if name == "random-subspace" else 1, 10)]
+        peers = [("scikit-learn", share(peer), 4 if name == "random-subspace" else 1, target)]
         with parallel_config("threading"):
             bench.race(name, model, peers, tolerance=1e-6 if name == "cart" else None)
 

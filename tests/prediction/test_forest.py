@@ -118,6 +118,7 @@ def test_values_on_a_threshold_infinities_and_both_zeros(cuts):
     )
     above = np.nextafter(thresholds, np.float32(np.inf))
     values = np.resize(np.concatenate([np.float32([np.nan]), thresholds, above]), 4100)
+    values = np.append(values, np.sort(values))
 
     expected = np.where(np.isnan(values), missing_left.sum(), (values[:, None] <= thresholds).sum(axis=1))
     assert np.array_equal(stumps.margin(values[None]), expected)
@@ -143,3 +144,10 @@ def test_arrays_that_are_no_trees_are_refused(parts, damage):
 def test_too_few_columns_are_refused(parts):
     with pytest.raises(ValueError, match="missing column"):
         from_sklearn(parts[0]).score(PLACES.T[:2])
+
+
+def test_blocks_that_span_few_thresholds_or_hold_no_value(parts):
+    forest, places = from_sklearn(parts[2]), np.sort(PLACES, axis=0)
+    places[1000:2200, 0] = places[::7, 1] = np.nan
+
+    assert forest.score(places.T) == pytest.approx(parts[2].predict_proba(places)[:, 1], abs=1e-6)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Literal
 
@@ -94,30 +94,26 @@ class Forest(Predictor):
 
     def margin(self, values: FloatArray) -> FloatArray:
         """The bias plus the sum of the leaves that each row reaches, float64."""
-        self._check(values)
+        require(values.ndim == 2 and len(values) >= self._column_count, "a tree tests a missing column")
         # Preparing masks costs about as much as walking two rows for each node of one tree.
         asked = vars(self)["_rows_asked"] = vars(self).get("_rows_asked", 0) + values.shape[1]
         if values.shape[1] < _FEW_ROWS or asked < 2 * self.column.size / self.roots.size + 100:
-            totals = walk(cells_of(values), self._nodes, self.roots)[0]
+            totals = walk(cells_of(values), self._nodes, self.roots)
         else:
             totals = self._masked.totals(values)
         margin = np.multiply(totals, self._unit)
         margin += self.bias
         return margin
 
-    def leaves(self, values: FloatArray, tree: int = 0) -> IntArray:
-        """The node at which each row of `values` (columns, rows) ends in one tree."""
-        self._check(values)
-        return walk(cells_of(values), self._nodes, self.roots[[tree]])[1]
+    def leaves(self, values: FloatArray) -> IntArray:
+        """The node at which each row of `values` (columns, rows) ends in the first tree."""
+        return self._numbered.margin(values).astype(np.int32)
 
     def importances(self, column_count: int) -> dict[str, FloatArray]:
         splits = {"splits": np.bincount(self.column[self.column >= 0], minlength=column_count)}
         if self.gain is None or not self.gain.sum() > 0:
             return splits
         return {"impurity_decrease": self.gain / self.gain.sum()} | splits
-
-    def _check(self, values: FloatArray) -> None:
-        require(values.ndim == 2 and len(values) >= self._column_count, "a tree tests a missing column")
 
     @cached_property
     def _column_count(self) -> int:
@@ -133,6 +129,12 @@ class Forest(Predictor):
     def _nodes(self) -> IntArray:
         return pack_nodes(
             self.column, self.threshold, self.missing_left, self.left, self.right, self.value, self._unit
+        )
+
+    @cached_property
+    def _numbered(self) -> "Forest":
+        return replace(
+            self, roots=self.roots[:1], value=np.arange(self.column.size, dtype=np.float64), bias=0.0
         )
 
     @cached_property

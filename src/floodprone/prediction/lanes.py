@@ -114,6 +114,24 @@ def bits(_: Any, flags: Any) -> Any:
 
 
 @intrinsic
+def shift_in(_: Any, words: Any, flags: Any) -> Any:
+    """Shift both halves of each word right, and set their top bits where it is flagged.
+
+    It is a rounded mean, a single instruction, and so holds for 16 shifts that start from 0.
+    """
+    halves, wide = (ir.VectorType(ir.IntType(width), 2 * words.count) for width in (16, 32))
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        total = builder.add(*(builder.zext(builder.bitcast(arg, halves), wide) for arg in args))
+        ones = wide([1] * wide.count)
+        return builder.bitcast(
+            builder.trunc(builder.lshr(builder.add(total, ones), ones), halves), args[0].type
+        )
+
+    return words(words, flags), emit
+
+
+@intrinsic
 def any_set(_: Any, words: Any) -> Any:
     whole = ir.IntType(words.count * words.dtype.bitwidth)
 
@@ -172,9 +190,13 @@ def _arithmetic(name: str) -> Emit:
 
 
 def _choice(comparison: str) -> Emit:
-    return lambda builder, left, right: builder.select(
-        builder.fcmp_ordered(comparison, left, right), left, right
-    )
+    """NaN on the left gives the right."""
+
+    def emit(builder: Any, left: Any, right: Any) -> Any:
+        compare = builder.icmp_signed if isinstance(left.type.element, ir.IntType) else builder.fcmp_ordered
+        return builder.select(compare(comparison, left, right), left, right)
+
+    return emit
 
 
 def _define(emit: Emit, *functions: Any) -> None:

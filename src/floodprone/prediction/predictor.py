@@ -48,7 +48,9 @@ def require(condition: object, what: str) -> None:
 def logistic(margin: FloatArray) -> FloatArray:
     """1 / (1 + exp(-margin)), as float32."""
     with np.errstate(over="ignore"):
-        return (1 / (1 + np.exp(-margin))).astype(np.float32, copy=False)
+        odds_against = np.exp(np.negative(margin, dtype=np.float32))
+    odds_against += 1
+    return np.reciprocal(odds_against, out=odds_against)
 
 
 def linked(margin: FloatArray, link: str) -> FloatArray:

@@ -3,18 +3,19 @@
 A mask is WORDS int32, and cell WORDS * b + w is bit b of word w.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from floodprone.arrays import FloatArray, IntArray, kernel
 from floodprone.prediction.blocks import Cells, aligned, fetch
-from floodprone.prediction.lanes import any_set, at_most, count_ones, gather, load, repeat, store
+from floodprone.prediction.lanes import any_set, at_most, count_ones, gather, load, repeat, shift_in, store
 
 WORDS = 16
 BLOCK = 32 * WORDS
 # Up to this many thresholds, comparing every cell with each beats searching for every cell's place.
-_COMPARED = 80
+_COMPARED = 100
+_FEW, _SCANNED, _LANES = 6, 32, 32
 
 
 class Cuts(NamedTuple):
@@ -86,24 +87,54 @@ def make_masks(cuts: Cuts) -> Masks:
 @kernel
 def _compare(block: FloatArray, threshold: float, masks: IntArray, number: int) -> None:
     low = high = repeat(np.int32(0), WORDS)
-    for bit in range(15, -1, -1):
-        low = low + low - at_most(load(block, WORDS * bit, WORDS), threshold)
-        high = high + high - at_most(load(block, WORDS * (bit + 16), WORDS), threshold)
-    store(masks, WORDS * number, low | high << 16)
+    for bit in range(16):
+        low = shift_in(low, at_most(load(block, WORDS * bit, WORDS), threshold))
+        high = shift_in(high, at_most(load(block, WORDS * (bit + 16), WORDS), threshold))
+    store(masks, WORDS * number, low & 0xFFFF | high << 16)
 
 
 @kernel
-def _search(block: FloatArray, thresholds: FloatArray, places: IntArray) -> None:
-    """How many thresholds lie below each value; all of them for NaN."""
-    places[:] = 0
-    left = thresholds.size + 1
-    while left > 1:
-        half = left // 2
-        middle = thresholds[half - 1 :]
+def _within(block: FloatArray, thresholds: FloatArray) -> tuple[int, int]:
+    """The run of thresholds that part the block's known values. Those before it pass none."""
+    least, most = repeat(np.float32(np.inf), _LANES), repeat(np.float32(-np.inf), _LANES)
+    for cell in range(0, BLOCK, _LANES):
+        values = load(block, cell, _LANES)
+        least, most = min(values, least), max(values, most)
+    first = stop = 0
+    step = 1
+    while 2 * step <= thresholds.size:
+        step *= 2
+    while step:
+        one, other = min(first + step, thresholds.size), min(stop + step, thresholds.size)
+        first += (one - first) * (not any_set(at_most(least, thresholds[one - 1])))
+        stop += (other - stop) * any_set(at_most(most, thresholds[other - 1]) ^ -1)
+        step //= 2
+    return first, max(first, stop)
+
+
+@kernel
+def _search(block: FloatArray, thresholds: FloatArray, first: int, stop: int, places: IntArray) -> None:
+    """How many thresholds lie below each value, which is from `first` to `stop`; `stop` for NaN.
+
+    A scan of every so many narrows each place down to a window, and halving does the rest.
+    """
+    window = 1
+    while _SCANNED * window < stop - first:
+        window *= 2
+    last = stop + 1 - window
+    for cell in range(0, BLOCK, _LANES):
+        values, passed = load(block, cell, _LANES), repeat(np.int32(0), _LANES)
+        for pivot in range(last - 1, first - 1, -window):
+            passed += at_most(values, thresholds[np.uint64(pivot)])
+        store(places, cell, max(passed * window + last, first))
+    while window > 1:
+        window //= 2
+        middle = thresholds[window - 1 :]
         for cell in range(0, BLOCK, 8):
             place = load(places, cell, 8)
-            store(places, cell, place + ((at_most(load(block, cell, 8), gather(middle, place)) ^ -1) & half))
-        left -= half
+            store(
+                places, cell, place + ((at_most(load(block, cell, 8), gather(middle, place)) ^ -1) & window)
+            )
 
 
 @kernel
@@ -120,6 +151,20 @@ def _rank(places: IntArray, directory: IntArray, first_mask: int) -> int:
     for cell in range(BLOCK):
         places[cell] = mask_number(directory, np.uint32(places[cell])) - first_mask
     return np.int64(number) - first_mask + 1
+
+
+@kernel
+def _accumulate(places: IntArray, first: int, stop: int, known: Any, masks: IntArray) -> None:
+    """Make each mask from `first` to `stop` hold the `known` cells whose place is no later."""
+    below = repeat(np.int32(0), WORDS)
+    for number in range(first, stop):
+        store(masks, WORDS * number, below)
+    for bit in range(32):
+        for word in range(WORDS):
+            masks[np.uint64(WORDS * places[WORDS * bit + word] + word)] |= np.int32(1 << bit)
+    for number in range(first, stop):
+        below |= load(masks, WORDS * number, WORDS)
+        store(masks, WORDS * number, below & known)
 
 
 @kernel
@@ -142,22 +187,21 @@ def fill_masks(
         store(missing, WORDS * (i + 1), unknown)
         any_missing |= unknown
         first_cut, count, first = cuts.first_cut[i], cuts.counts[i], cuts.first_mask[i]
-        if count <= _COMPARED:
-            for cut in range(count):
-                _compare(block, cuts.thresholds[first_cut + cut], masks, first + cut)
-            continue
-        _search(block, cuts.thresholds[first_cut : first_cut + count], places)
-        used = count + 1
+        thresholds, own = cuts.thresholds[first_cut : first_cut + count], masks[WORDS * first :]
+        start_cut, stop_cut = _within(block, thresholds) if count > _FEW else (0, count)
         if count > BLOCK:
+            _search(block, thresholds, start_cut, stop_cut, places)
             used = _rank(places, directory[first_cut // 32 : cuts.first_cut[i + 1] // 32], first)
-        own = masks[WORDS * first :]
-        for number in range(used):
-            store(own, WORDS * number, none)
-        for bit in range(32):
-            for word in range(WORDS):
-                own[np.uint64(WORDS * places[WORDS * bit + word] + word)] |= np.int32(1 << bit)
-        below = none
-        for number in range(used):
-            below |= load(own, WORDS * number, WORDS)
-            store(own, WORDS * number, below)
+            _accumulate(places, 0, used, unknown ^ -1, own)
+            continue
+        for cut in range(start_cut):
+            store(own, WORDS * cut, none)
+        if stop_cut - start_cut <= _COMPARED:
+            for cut in range(start_cut, stop_cut):
+                _compare(block, thresholds[cut], own, cut)
+        else:
+            _search(block, thresholds, start_cut, stop_cut, places)
+            _accumulate(places, start_cut, stop_cut + 1, unknown ^ -1, own)
+        for cut in range(stop_cut, count):
+            store(own, WORDS * cut, unknown ^ -1)
     return any_set(any_missing)

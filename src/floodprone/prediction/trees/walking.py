@@ -37,7 +37,7 @@ def pack_nodes(
 
 @kernel
 def _descend(
-    cells: Cells, nodes: IntArray, at: IntArray, rows: IntArray, count: int, totals: IntArray, ends: IntArray
+    cells: Cells, nodes: IntArray, at: IntArray, rows: IntArray, count: int, totals: IntArray
 ) -> None:
     """Take `count` walkers, each `at` a node with one of `rows`, to their leaves."""
     fields, numbers = nodes.view(np.int32), nodes.view(np.float32)
@@ -48,7 +48,6 @@ def _descend(
             test = np.int64(fields[node, TEST])
             leaf = test >> 63
             totals[row] += nodes[node, 1] & leaf
-            ends[row] = node
             value = cells.flat[np.uint64(((test & ~leaf) >> 1) * cells.column_step + row * cells.row_step)]
             goes_left = np.int64(value <= numbers[node, THRESHOLD]) | (np.int64(value != value) & test)
             at[kept], rows[kept] = fields[node, np.uint64(RIGHT - goes_left)], row
@@ -57,16 +56,16 @@ def _descend(
 
 
 @kernel
-def walk(cells: Cells, nodes: IntArray, roots: IntArray) -> tuple[IntArray, IntArray]:
-    """The sum of the amounts that each row reaches, and given one tree, the leaf at which it ends."""
-    totals, ends = np.zeros(cells.rows, np.int64), np.empty(cells.rows, np.int32)
+def walk(cells: Cells, nodes: IntArray, roots: IntArray) -> IntArray:
+    """The sum of the amounts that each row reaches."""
+    totals = np.zeros(cells.rows, np.int64)
     at, rows, count = np.empty(_WALKERS, np.uint32), np.empty(_WALKERS, np.uint32), 0
     for root in roots:
         for row in range(cells.rows):
             at[count], rows[count] = root, row
             count += 1
             if count == _WALKERS:
-                _descend(cells, nodes, at, rows, count, totals, ends)
+                _descend(cells, nodes, at, rows, count, totals)
                 count = 0
-    _descend(cells, nodes, at, rows, count, totals, ends)
-    return totals, ends
+    _descend(cells, nodes, at, rows, count, totals)
+    return totals
