@@ -35,14 +35,14 @@ def output(name, *arguments, **options):
 
 
 class Prometheus(Server):
-    """Scrapes `targets` every second, under the project's alert rules."""
+    """Scrapes `targets` every two seconds, under the project's alert rules."""
 
     def __init__(self, folder, targets):
         address = f"127.0.0.1:{free_port()}"
         self.url = f"http://{address}"
         folder.mkdir()
         configuration = {
-            "global": {"scrape_interval": "1s", "scrape_timeout": "1s", "evaluation_interval": "1s"},
+            "global": {"scrape_interval": "2s", "scrape_timeout": "2s", "evaluation_interval": "1s"},
             "rule_files": [str(ALERTS)],
             "scrape_configs": [{"job_name": "floodprone", "static_configs": [{"targets": targets}]}],
         }

@@ -117,7 +117,9 @@ class Journals(Generic[M]):
         if number == 1:
             self.register(name)
         content = MessageToDict(record, preserving_proto_field_name=True)
-        return records.write(self._store, self._key(name, number), content)
+        created = records.write(self._store, self._key(name, number), content)
+        self._lengths[name] = number
+        return created
 
     def change(self, name: str, edit: Callable[[int, M], bool]) -> M:
         """Append the last record as `edit` leaves it, unless that returns False, and give the record.

@@ -137,12 +137,13 @@ class Schedules:
 
     def requested(self, name: str, request_id: str) -> pb.Run | None:
         """The run that a request started, as it now stands."""
-        length = self.journals.length(name)
+        length, run = self.journals.length(name), None
         # The first asking notes where the journal had got to, so that no later one reads further back.
         key = f"schedules/requests/{name}/{hashlib.sha256(request_id.encode()).hexdigest()}.json"
-        records.write(self._store, key, {"after": length})
-        run = None
-        for number in range((records.read(self._store, key) or {})["after"] + 1, length + 1):
+        while (first := records.read(self._store, key)) is None:
+            if records.write(self._store, key, {"after": length}):
+                return None
+        for number in range(first["after"] + 1, length + 1):
             record = self.journals.read(name, number)
             if record.request_id == request_id:
                 run = record.schedule.last_run

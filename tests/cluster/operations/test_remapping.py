@@ -18,11 +18,15 @@ from deploy.cluster import SERVICES
 from floodprone import Client
 from floodprone.api import maps_pb2, schedules_pb2
 from floodprone.cli.listing import word
+from floodprone_services.gateway.operations.datasets import Datasets
+from floodprone_services.gateway.operations.maps import Maps
+from floodprone_services.gateway.operations.retention import Retention
+from floodprone_services.gateway.operations.schedules import Schedules
 from tests.cluster.rig import QUICK, Cluster, eventually
 from tests.deploy.tools import ALERTS, DASHBOARD, Prometheus
 from tests.pipeline.district import GRID, District
 
-SETTINGS = QUICK | {"workers": 1, "lanes": "short"}
+SETTINGS = QUICK | {"workers": 1, "lanes": "short", "retention": False}
 X, Y = GRID.centres(np.arange(0, GRID.size, 97))
 
 
@@ -147,6 +151,22 @@ def test_prometheus_scrapes_six_services_and_has_every_metric_that_is_queried(si
     assert {name for name in names if not site.prometheus.query(f"last_over_time({name}[10m])")} == set()
     for query in queries:
         site.prometheus.query(query.replace("$__rate_interval", "1m"))  # A faulty query raises.
+
+
+def test_retention_on_the_real_store_takes_strays_and_leaves_every_version(site):
+    client, store = site.client, site.cluster.store
+    stray, in_a_month = store.put_bytes(b"uploaded, and never used").digest, time.time() + 30 * 86400
+    parts = Datasets(store), Maps(store), Schedules(store)
+    retention = Retention(store, site.cluster.jobs, site.cluster.settings, *parts)
+
+    assert [word(retention.step(in_a_month), "step") for _ in range(2)] == ["marked", "swept"]
+
+    assert not store.holds(stray)
+    for found in client.maps.list():
+        for number in range(1, found.latest_version + 1):
+            version = client.maps.version(found.name, number)
+            files = [*version.files, *(file for given in version.inputs for file in given.input.files)]
+            assert all(store.holds(file.sha256) for file in files)
 
 
 def test_a_copy_of_the_bucket_restores_maps_schedules_and_unfinished_jobs(
