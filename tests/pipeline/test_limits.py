@@ -44,18 +44,19 @@ def _empty_cache(tmp_path, monkeypatch):
 
 
 @pytest.mark.usefixtures("_empty_cache")
-@pytest.mark.parametrize(("tile", "workers", "memory"), [(100, 5, None), (256, 1, "1GB")])
-def test_the_maps_are_the_same_at_any_limits(recipe, unlimited, tmp_path, monkeypatch, tile, workers, memory):
-    monkeypatch.setattr(dem, "read_dem", partial(dem.read_dem, tile=tile))
+def test_the_maps_are_the_same_in_small_tiles_on_many_workers(recipe, unlimited, tmp_path, monkeypatch):
+    monkeypatch.setattr(dem, "read_dem", partial(dem.read_dem, tile=130))
 
-    summary = floodprone.run(recipe, out=tmp_path / "out", workers=workers, memory=memory)
+    summary = floodprone.run(recipe, out=tmp_path / "out", workers=5)
 
-    assert summary["tasks"]["run"] > 200 or tile > 100
+    assert summary["tasks"]["run"] > 200
     assert results(summary, tmp_path / "out") == unlimited
 
 
 @pytest.mark.usefixtures("_empty_cache")
-def test_a_run_that_fills_the_disk_says_so_and_resumes(recipe, unlimited, tmp_path, monkeypatch):
+def test_a_run_that_fills_the_disk_says_so_and_resumes_in_little_memory(
+    recipe, unlimited, tmp_path, monkeypatch
+):
     out, writes, create_by = tmp_path / "out", count(), FolderStore.create_by
 
     def until_full(store, key, write):
@@ -69,7 +70,7 @@ def test_a_run_that_fills_the_disk_says_so_and_resumes(recipe, unlimited, tmp_pa
             floodprone.run(recipe, out=out)
     assert not out.exists()
 
-    summary = floodprone.run(recipe, out=out)
+    summary = floodprone.run(recipe, out=out, workers=1, memory="600MB")
 
     assert min(summary["tasks"].values()) > 0
     assert results(summary, out) == unlimited
