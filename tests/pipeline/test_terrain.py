@@ -125,6 +125,34 @@ def test_a_valley_is_measured_from_its_river(name, store):
     assert found["river_density"][52, grid.width // 2] == pytest.approx(2 / np.pi, rel=0.04)
 
 
+def test_the_surroundings_of_a_valley_are_those_of_its_river(store):
+    grid = GRIDS["square"]
+    (heights, across), north = valley(grid), ground(grid)[1]
+    names = ["river_level_5", "valley_height", "river_rise_5", "river_size_5", "flow_accumulation"]
+    found = {name: values[50:80] for name, values in factors_of(grid, heights, names, store).items()}
+    np.testing.assert_allclose(found["river_level_5"], 100 + 0.001 * north[50:80], atol=0.7)
+    np.testing.assert_allclose(found["valley_height"], 0.05 * across[50:80], atol=0.1)
+    np.testing.assert_allclose(found["river_rise_5"], (0.05 * across / (across + 150))[50:80], atol=0.005)
+    river_km2 = found["flow_accumulation"][:, 55] * 900 / 1e6
+    np.testing.assert_allclose(10 ** found["river_size_5"][:, 55], river_km2, rtol=0.1)
+
+
+def test_surroundings_are_smoothed_copies_of_the_factors_that_they_sum_up(store):
+    grid = Grid(200, 200, 0, 0, 30, 30)
+    pairs = {"mean_elevation_64": "elevation", "ponding_64": "depression_depth", "wetness_64": "twi"}
+    found = factors_of(
+        grid, hills(grid.shape), [*pairs, *pairs.values(), "floor_64", "valley_depth_64"], store
+    )
+    land = np.isfinite(found["elevation"])
+    for name, source in pairs.items():
+        planes = np.nan_to_num(found[source]), land.astype(float)
+        total, weight = (ndimage.gaussian_filter(plane, 16.5, mode="constant") for plane in planes)
+        np.testing.assert_allclose(
+            found[name][land], (total / weight)[land], atol=0.15 * np.nanstd(found[source])
+        )
+    np.testing.assert_array_equal(found["valley_depth_64"], found["mean_elevation_64"] - found["floor_64"])
+
+
 def test_a_hollow_is_as_deep_as_its_rim_is_high(store):
     heights = np.full((40, 40), 10.0)
     heights[10:20, 10:20], heights[15, :10] = 4, 7

@@ -1,11 +1,13 @@
 """Tasks that turn a DEM into the few rasters and coarse fields behind the terrain factors."""
 
 from collections.abc import Collection
+from contextlib import AbstractContextManager
 
 import numpy as np
 
 from floodprone.arrays import Array, FloatArray
 from floodprone.artefacts import Stored
+from floodprone.cores import reserved
 from floodprone.errors import InputError, unknown_name
 from floodprone.geo.grid import Grid, Window
 from floodprone.geo.raster import Raster
@@ -61,6 +63,12 @@ def _of(families: Collection[str], names: list[str]) -> list[str]:
     return sorted({name for name in names if family_of(name)[0] in families})
 
 
+def _room_for(grid: Grid, block_bytes: int) -> AbstractContextManager[None]:
+    from floodprone.ingestion.terrain.blocks import block_step
+
+    return reserved(block_bytes * grid.size // block_step(grid) ** 2)
+
+
 def _joined(blocks: Blocks) -> FloatArray:
     return np.block([[part.get() for part in row] for row in blocks])
 
@@ -85,7 +93,8 @@ def _relief_blocks(elevation: Raster, window: Window) -> Stored[FloatArray]:
 def _relief_fields(grid: Grid, blocks: Blocks, names: list[str]) -> Parts:
     from floodprone.ingestion.terrain.relief import relief_fields
 
-    return dict(relief_fields(grid, _joined(blocks), names))
+    with _room_for(grid, 100):
+        return dict(relief_fields(grid, _joined(blocks), names))
 
 
 @task("ingestion")
@@ -122,7 +131,8 @@ def _mean_blocks(terrain: Terrain, factor: str, window: Window) -> Stored[FloatA
 def _mean_fields(grid: Grid, blocks: Blocks, names: list[str]) -> Parts:
     from floodprone.ingestion.terrain.relief import mean_fields
 
-    return dict(mean_fields(grid, _joined(blocks), names))
+    with _room_for(grid, 40):
+        return dict(mean_fields(grid, _joined(blocks), names))
 
 
 @task("ingestion")
@@ -155,7 +165,8 @@ def _from_streams(elevation: Raster, drainage: Drainage, blocks: Blocks, names: 
 def _river_field(grid: Grid, blocks: Blocks, family: str, threshold_m2: float) -> Field:
     from floodprone.ingestion.terrain.rivers import river_field
 
-    return river_field(grid, _joined(blocks), family, threshold_m2)
+    with _room_for(grid, 50):
+        return river_field(grid, _joined(blocks), family, threshold_m2)
 
 
 @task("ingestion")

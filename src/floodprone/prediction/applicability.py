@@ -1,8 +1,8 @@
 """Where the factors are like those that a model learnt from.
 
 A place is applicable if its nearest sample, in factors weighted by their effect on the score, is no
-further than held-out samples were from the samples fitted on. Each factor is first bent about the
-values at which the model's verdict turns, since a metre matters at the water's edge and not on a
+further than 95% of held-out samples were from the samples fitted on. Each factor is first bent about
+the values at which the model's verdict turns, since a metre matters at the water's edge and not on a
 hilltop. Bending hides how far out an extreme lies, so the samples' range is checked as well.
 
 References
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 MOST_REFERENCES = 4096
 MOST_FACTORS = 12
 SENSITIVITY_ROWS = 512
+COVERED = 0.95
 # A factor may pass the samples' extremes by this many times their range.
 RANGES_BEYOND = 1.0
 
@@ -111,13 +112,12 @@ def _shapes(values: FloatArray, scores: FloatArray) -> FloatArray:
 
 
 def _radius(points: FloatArray, folds: list[BoolArray]) -> float:
-    """The upper whisker of the distances from each fold's points to the nearest point of another fold."""
+    """The distance within which most of each fold's points have a point of another fold."""
     squares = [
         _least_squares(points[:, held_out], points[:, ~held_out]) for held_out in folds if not held_out.all()
     ]
     distances = np.sqrt(np.maximum(np.concatenate(squares), 0))
-    lower, upper = np.quantile(distances, [0.25, 0.75])
-    return float(min(upper + 1.5 * (upper - lower), distances.max()))
+    return float(np.quantile(distances, COVERED))
 
 
 def _least_squares(points: FloatArray, others: FloatArray) -> FloatArray:

@@ -133,7 +133,7 @@ def _keep_near(
 def _nearest_vouching(
     groups: FloatArray, to_boxes: FloatArray, points: FloatArray, i: int, limit: float, squares: FloatArray
 ) -> int:
-    """The nearest box with a member within `limit` of point `i`, or -1. `squares` gets its members' distances."""
+    """The nearest group with a member within `limit` of point `i`, or -1. It fills `squares` for it."""
     for _ in range(len(to_boxes)):
         group = _least(to_boxes)
         if to_boxes[group] > limit:

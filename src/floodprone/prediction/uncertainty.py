@@ -1,9 +1,9 @@
 """The spread between models that were fitted on different ground.
 
 Running every fold's model on every cell would take five times as long as the map itself. On a
-large grid they run on a lattice, and the cells between take the spread of the nodes around them
-whose scores are most like their own. Each block of the lattice has its own edge nodes, so a
-block needs nothing from its neighbours and the result does not depend on tiles.
+large grid they run on a lattice. Models part most where the score is in doubt, so what is carried
+to the cells between is the spread in proportion to that doubt. Each block of the lattice has its
+own edge nodes, so a block needs nothing from its neighbours and the result does not depend on tiles.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from floodprone.training.fitted import FittedModel
 
 BLOCK = 16
-_SCORE_TOLERANCE = 0.02
+# Nodes that are beyond doubt say little of the proportion, which then leans to the usual one.
+_LEAST_DOUBT, _USUAL_RATIO = 0.01, 0.5
+_MOST_SPREAD = 0.5
 
 
 def lattice_stride(grid_cells: int) -> int:
@@ -51,7 +53,8 @@ def spread_over(
     rows, columns = (_nodes_around(length, stride) for length in scores.shape)
     measure(np.flatnonzero(land & np.outer(rows[0] == rows[1], columns[0] == columns[1])))
     if stride > 1:
-        _interpolate(spread, scores, rows, columns)
+        doubt = scores * (1 - scores)
+        _interpolate(spread, doubt, rows, columns)
         measure(np.flatnonzero(land & np.isnan(spread)))  # Slivers of land that no node fell on.
     return spread
 
@@ -65,22 +68,21 @@ def _nodes_around(length: int, stride: int) -> IntArray:
 
 
 @kernel
-def _interpolate(spread: FloatArray, scores: FloatArray, rows: IntArray, columns: IntArray) -> None:
-    for row in range(scores.shape[0]):
-        for column in range(scores.shape[1]):
-            score = scores[row, column]
-            if np.isnan(score) or not np.isnan(spread[row, column]):
+def _interpolate(spread: FloatArray, doubt: FloatArray, rows: IntArray, columns: IntArray) -> None:
+    for row in range(doubt.shape[0]):
+        for column in range(doubt.shape[1]):
+            if np.isnan(doubt[row, column]) or not np.isnan(spread[row, column]):
                 continue
-            total = weights = 0.0
+            spreads = doubts = weights = 0.0
             for i in range(2):
                 for j in range(2):
                     node = rows[i, row], columns[j, column]
-                    if not np.isnan(scores[node]):
-                        near = max(abs(rows[1 - i, row] - row), 1) * max(
-                            abs(columns[1 - j, column] - column), 1
-                        )
-                        weight = near / (abs(scores[node] - score) + _SCORE_TOLERANCE)
-                        total += weight * spread[node]
+                    if not np.isnan(doubt[node]):
+                        down, across = abs(rows[1 - i, row] - row), abs(columns[1 - j, column] - column)
+                        weight = max(down, 1) * max(across, 1)
+                        spreads += weight * spread[node]
+                        doubts += weight * doubt[node]
                         weights += weight
             if weights:
-                spread[row, column] = total / weights
+                ratio = (spreads / weights + _LEAST_DOUBT * _USUAL_RATIO) / (doubts / weights + _LEAST_DOUBT)
+                spread[row, column] = min(ratio * doubt[row, column], _MOST_SPREAD)

@@ -33,9 +33,9 @@ HOME_RANGES = 2.0
 
 
 class Auto(Model):
-    """An additive logistic model corrected by boosted trees with random thresholds, both held to each
-    factor's physical trend, which gives way to a simple model of height above the rivers in country
-    unlike any that it learnt in.
+    """The default model is an additive logistic regression corrected by boosted trees with random
+    thresholds, both held to each factor's physical trend, which gives way to a simple model of height
+    above the rivers in country unlike any that it learnt in.
 
     `rounds` is the most rounds of boosting. Each adds four trees, and they stop once they gain nothing.
     """
