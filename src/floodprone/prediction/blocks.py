@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
+from numpy.typing import DTypeLike
 
 from floodprone.arrays import Array, FloatArray, kernel
 from floodprone.prediction.lanes import load, store
@@ -43,7 +44,7 @@ def fetch(cells: Cells, column: int, start: int, block: FloatArray) -> None:
 
 
 @kernel
-def aligned(count: int, dtype: type) -> Array:
+def aligned(count: int, dtype: DTypeLike) -> Array:
     """Uninitialised memory that starts on a cache line, so that no vector straddles two."""
     memory: Array = np.empty(count + 64, dtype)
     start = -np.int64(memory.ctypes.data) % 64 // memory.itemsize

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from floodprone.arrays import FloatArray, IntArray, kernel
+from floodprone.arrays import BoolArray, FloatArray, IntArray, kernel
 from floodprone.cores import spread
 from floodprone.prediction.blocks import Cells, aligned, cells_of, fetch
 from floodprone.prediction.lanes import at_most, load, repeat, store
@@ -47,7 +47,7 @@ def append_classes(keys: IntArray, values: FloatArray, classes: dict[int, "Class
 
 @kernel
 def _append(
-    cells: Cells, sources: IntArray, coded: IntArray, bounds: FloatArray, ends: IntArray, keys: IntArray
+    cells: Cells, sources: IntArray, coded: BoolArray, bounds: FloatArray, ends: IntArray, keys: IntArray
 ) -> None:
     block, found = aligned(_BLOCK, np.float32), aligned(_BLOCK, np.int32)
     for start in range(0, cells.rows, _BLOCK):

@@ -8,7 +8,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from floodprone.arrays import BoolArray, FloatArray, IntArray
+from floodprone.arrays import Array, BoolArray, FloatArray, IntArray
 from floodprone.prediction.blocks import cells_of
 from floodprone.prediction.predictor import Predictor, linked, require
 from floodprone.prediction.trees.masking import MaskedForest
@@ -52,7 +52,7 @@ class Forest(Predictor):
     value: FloatArray
     bias: float = 0.0
     link: Literal["identity", "logistic"] = "identity"
-    gain: FloatArray | None = None
+    gain: Array | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "threshold", round_down(self.threshold))
@@ -109,7 +109,7 @@ class Forest(Predictor):
         """The node at which each row of `values` (columns, rows) ends in the first tree."""
         return self._numbered.margin(values).astype(np.int32)
 
-    def importances(self, column_count: int) -> dict[str, FloatArray]:
+    def importances(self, column_count: int) -> dict[str, Array]:
         splits = {"splits": np.bincount(self.column[self.column >= 0], minlength=column_count)}
         if self.gain is None or not self.gain.sum() > 0:
             return splits

@@ -101,7 +101,7 @@ def _turn_all(cells: Cells, axes: FloatArray) -> FloatArray:
 
 
 @kernel
-def _add_gap(total: Any, gap: Any, power: float) -> Any:
+def _add_gap(total: Any, gap: Any, power: np.float32) -> Any:
     if power == 2:
         return total + gap * gap
     return total + (abs(gap) if power == 1 else abs(gap) ** power)
@@ -111,7 +111,7 @@ def _add_gap(total: Any, gap: Any, power: float) -> Any:
 def _vote(
     cells: Cells,
     count: int,
-    power: float,
+    power: np.float32,
     axes: FloatArray,
     buckets: FloatArray,
     boxes: FloatArray,
@@ -137,7 +137,7 @@ def _vote(
             store(gaps, _BUCKET * group, total)
         closest = 1 << 62
         for bucket in range(len(buckets)):
-            closest = min(closest, np.int64(gap_bits[bucket] & 0x7FFFFFFF) << 31 | bucket)
+            closest = min(closest, (gap_bits[bucket] & 0x7FFFFFFF) << 31 | bucket)
         closest &= (1 << 31) - 1
         nearest[:], reach = np.uint64(0x7F800000_FFFFFFFE), np.float32(np.inf)
         # The closest bucket goes first, then its neighbours in the tree, to bring the reach in early.

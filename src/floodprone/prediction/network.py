@@ -72,7 +72,9 @@ def _convolve(inputs: FloatArray, filters: FloatArray, pool: int, count: int, ou
 
 
 @kernel
-def _dense(inputs: FloatArray, count: int, weights: FloatArray, floor: float, outputs: FloatArray) -> None:
+def _dense(
+    inputs: FloatArray, count: int, weights: FloatArray, floor: np.float32, outputs: FloatArray
+) -> None:
     for group in range(weights.size // (4 * count + 4)):
         own = weights[group * (4 * count + 4) :]
         a, b = repeat(own[4 * count], _CELLS), repeat(own[4 * count + 1], _CELLS)

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from floodprone.arrays import FloatArray
+from floodprone.arrays import Array, FloatArray
 
 
 class Predictor:
@@ -21,7 +21,7 @@ class Predictor:
         """float32 (columns, rows), in any layout, to float32 from 0 to 1. No row affects another."""
         raise NotImplementedError
 
-    def importances(self, column_count: int) -> dict[str, FloatArray]:
+    def importances(self, column_count: int) -> dict[str, Array]:
         """What fitting showed about each column, by the name of the measure."""
         return {}
 

@@ -64,9 +64,9 @@ def _sum_bumps(
     cells: Cells,
     table: FloatArray,
     middle: FloatArray,
-    rate: float,
-    rounder: float,
-    series: tuple[float, ...],
+    rate: np.floating,
+    rounder: np.floating,
+    series: tuple[np.floating, ...],
     lanes: tuple[int, ...],
 ) -> FloatArray:
     """A row of `table` gives a bump's exponent of 2, less the cell's own term, and then its weight.

@@ -33,12 +33,12 @@ class ModelSettings(Section):
     """`encoding` other than raw cuts each continuous factor into `encoding_classes` natural breaks."""
 
     model: str
-    name: str | None = Field(None, pattern=r"^\w[\w .+-]{0,63}$")
+    name: str | None = Field(default=None, pattern=r"^\w[\w .+-]{0,63}$")
     encoding: Encoding = "raw"
-    encoding_classes: int = Field(5, ge=2, le=50)
+    encoding_classes: int = Field(default=5, ge=2, le=50)
     categories: Literal["ratio", "one-hot"] | None = None
-    screening: Annotated[list[Screen], BeforeValidator(_screens)] = Field([])
-    params: dict[str, Any] = Field({})
+    screening: Annotated[list[Screen], BeforeValidator(_screens)] = Field(default=[])
+    params: dict[str, Any] = Field(default={})
     tuner: TunerSettings | None = None
     map: bool = False
 

@@ -1,6 +1,7 @@
 """Measures of what each factor is worth. Values are (rows, factors), and may be NaN."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ MOST_VIF = 1e9
 _PERMUTATION_FOLDS = 3
 
 
-def _entropy(floods: FloatArray, rows: FloatArray) -> FloatArray:
+def _entropy(floods: Any, rows: Any) -> FloatArray:
     shares = np.array([floods, rows - floods]) / rows
     return -(shares * np.log2(np.where(shares > 0, shares, 1))).sum(axis=0)
 

@@ -28,17 +28,17 @@ class Blend(Model):
     `in_sample` it learns from their fit rows, as the paper does, and so trusts the forest too much.
     """
 
-    C: float = Field(1.0, gt=0)
+    C: float = Field(default=1.0, gt=0)
     svm_C: Cost = 1.0
     svm_gamma: Gamma = "scale"
-    knn_n_neighbors: int = Field(5, ge=1)
-    knn_p: float = Field(2, ge=1, le=10)
-    rf_n_estimators: int = Field(100, ge=1, le=100_000)
+    knn_n_neighbors: int = Field(default=5, ge=1)
+    knn_p: float = Field(default=2, ge=1, le=10)
+    rf_n_estimators: int = Field(default=100, ge=1, le=100_000)
     rf_max_features: FeatureCount = "sqrt"
-    rf_max_depth: int | None = Field(None, ge=1)
-    rf_min_samples_split: int = Field(2, ge=2)
-    rf_min_samples_leaf: int = Field(1, ge=1)
-    folds: int = Field(5, ge=2)
+    rf_max_depth: int | None = Field(default=None, ge=1)
+    rf_min_samples_split: int = Field(default=2, ge=2)
+    rf_min_samples_leaf: int = Field(default=1, ge=1)
+    folds: int = Field(default=5, ge=2)
     in_sample: bool = False
 
     space: ClassVar[Space] = Logistic.space | {

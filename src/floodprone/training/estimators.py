@@ -108,7 +108,7 @@ def classifier_class(name: str) -> type[Classifier]:
     def initialise(self: Classifier, **params: Any) -> None:
         for key in params.keys() - defaults.keys():
             raise InputError(f"model {name}: {unknown_name('parameter', key, defaults)}")
-        vars(self).update(defaults | params)
+        self.__dict__.update(defaults | params)
 
     # scikit-learn reads an estimator's parameters off this signature.
     keywords = [Parameter(key, Parameter.KEYWORD_ONLY, default=value) for key, value in defaults.items()]

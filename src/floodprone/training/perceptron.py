@@ -117,7 +117,7 @@ def _product(left: FloatArray, right: FloatArray, out: FloatArray) -> None:
 
 @kernel
 def _slopes(
-    inputs: FloatArray, errors: FloatArray, weights: FloatArray, alpha: float, out: FloatArray
+    inputs: FloatArray, errors: FloatArray, weights: FloatArray, alpha: np.float32, out: FloatArray
 ) -> None:
     wide = inputs.shape[1]
     _product(inputs.T, errors, out[:wide])
@@ -136,7 +136,7 @@ def _pass_back(inputs: FloatArray, errors: FloatArray, weights: FloatArray, out:
 
 
 @kernel
-def _adam(state: FloatArray, gradient: FloatArray, share: float, rate: float) -> None:
+def _adam(state: FloatArray, gradient: FloatArray, share: np.float32, rate: np.float32) -> None:
     weights, mean, square = state[0], state[1], state[2]
     for i in range(gradient.size):
         slope = gradient[i] * share
@@ -146,6 +146,6 @@ def _adam(state: FloatArray, gradient: FloatArray, share: float, rate: float) ->
 
 
 @kernel
-def _flushed(value: float) -> float:
+def _flushed(value: np.float32) -> np.float32:
     """A dead unit's weights decay towards subnormal numbers, on which processors are very slow."""
     return value * np.float32(abs(value) > np.float32(1e-25))

@@ -65,7 +65,7 @@ def find_cuts(
 
 
 @kernel
-def mask_number(directory: IntArray, cut: int) -> int:
+def mask_number(directory: IntArray, cut: np.uint32) -> np.int64:
     entry = directory[cut >> np.uint32(5)]
     return np.int64((entry >> np.uint64(32)) + count_ones(np.uint32(entry << (~cut & np.uint32(31)))))
 
@@ -85,7 +85,7 @@ def make_masks(cuts: Cuts) -> Masks:
 
 
 @kernel
-def _compare(block: FloatArray, threshold: float, masks: IntArray, number: int) -> None:
+def _compare(block: FloatArray, threshold: np.float32, masks: IntArray, number: int) -> None:
     low = high = repeat(np.int32(0), WORDS)
     for bit in range(16):
         low = shift_in(low, at_most(load(block, WORDS * bit, WORDS), threshold))
@@ -150,7 +150,7 @@ def _rank(places: IntArray, directory: IntArray, first_mask: int) -> int:
         number += count_ones(held)
     for cell in range(BLOCK):
         places[cell] = mask_number(directory, np.uint32(places[cell])) - first_mask
-    return np.int64(number) - first_mask + 1
+    return int(np.int64(number)) - first_mask + 1
 
 
 @kernel

@@ -26,8 +26,12 @@ _WIDEST = _TOGETHER * BLOCK
 
 
 class LargeTrees(NamedTuple):
-    """`branches` has a row for each split. A child is a row, one of the two marks, or else -3 less its
-    leaf's place in `amounts`. `tables` holds 256 sums of usual amounts for each eight trees."""
+    """`tables` holds 256 sums of usual amounts for each eight trees.
+
+    `branches` has a row for each split: its cut, its gap, and its children. A child is a row, one of
+    the two marks, or else -3 less its leaf's place in `amounts`. The gap's four spare low bits say
+    which children are splits, and which are leaves that hold something.
+    """
 
     roots: IntArray
     branches: IntArray
@@ -121,17 +125,17 @@ def add_large(trees: LargeTrees, masks: Masks, gaps: bool, scratch: Scratch, sum
                 while splits:
                     child = lowest_bit(splits)
                     splits &= splits - 1
-                    visit = np.uint64(start + (child >> 1))
-                    those[kept, 0] = branches[these[visit, 0], np.uint64(_LEFT + (child & 1))]
-                    those[kept, 1] = 8 * (base + WORDS * child) + (these[visit, 1] & 7)
+                    parent = np.uint64(start + (child >> 1))
+                    those[kept, 0] = branches[these[parent, 0], np.uint64(_LEFT + (child & 1))]
+                    those[kept, 1] = 8 * (base + WORDS * child) + (these[parent, 1] & 7)
                     kept += np.uint64(1)
                 while leaves:
                     child = lowest_bit(leaves)
                     leaves &= leaves - 1
-                    visit = np.uint64(start + (child >> 1))
+                    parent = np.uint64(start + (child >> 1))
                     leaf, tree = (
-                        branches[these[visit, 0], np.uint64(_LEFT + (child & 1))],
-                        these[visit, 1] & 7,
+                        branches[these[parent, 0], np.uint64(_LEFT + (child & 1))],
+                        these[parent, 1] & 7,
                     )
                     cells = load(reached, base + WORDS * child, WORDS)
                     if leaf == _USUAL_LEAF:
@@ -146,7 +150,7 @@ def add_large(trees: LargeTrees, masks: Masks, gaps: bool, scratch: Scratch, sum
                     if coded[tree] == 255:
                         _add_coded(planes, tables, tree, 255, sums)
                         coded[tree] = 0
-            count, level = np.int64(kept), 1 - level
+            count, level = int(np.int64(kept)), 1 - level
         for tree in range(_TOGETHER):
             if coded[tree]:
                 _add_coded(planes, tables, tree, coded[tree], sums)

@@ -1,4 +1,4 @@
-"""Scores a forest on blocks of cells, in which any set of cells is a bit mask."""
+"""Scores a forest on blocks of 512 cells, in which any set of cells is a bit mask."""
 
 from typing import NamedTuple
 

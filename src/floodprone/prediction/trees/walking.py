@@ -52,7 +52,7 @@ def _descend(
             goes_left = np.int64(value <= numbers[node, THRESHOLD]) | (np.int64(value != value) & test)
             at[kept], rows[kept] = fields[node, np.uint64(RIGHT - goes_left)], row
             kept += np.uint64(leaf + 1)
-        count = np.int64(kept)
+        count = int(np.int64(kept))
 
 
 @kernel

@@ -13,15 +13,15 @@ class Boosting(Model):
     `monotone` holds each factor to its known trend.
     """
 
-    n_estimators: int = Field(300, ge=1, le=100_000)
-    learning_rate: float = Field(0.05, gt=0, le=1)
-    num_leaves: int = Field(31, ge=2, le=131_072)
-    max_depth: int | None = Field(None, ge=1)
-    min_child_samples: int = Field(20, ge=1)
-    subsample: float = Field(1.0, gt=0, le=1)
-    colsample_bytree: float = Field(0.7, gt=0, le=1)
-    reg_lambda: float = Field(1.0, ge=0)
-    max_bin: int = Field(127, ge=2, le=65_535)
+    n_estimators: int = Field(default=300, ge=1, le=100_000)
+    learning_rate: float = Field(default=0.05, gt=0, le=1)
+    num_leaves: int = Field(default=31, ge=2, le=131_072)
+    max_depth: int | None = Field(default=None, ge=1)
+    min_child_samples: int = Field(default=20, ge=1)
+    subsample: float = Field(default=1.0, gt=0, le=1)
+    colsample_bytree: float = Field(default=0.7, gt=0, le=1)
+    reg_lambda: float = Field(default=1.0, ge=0)
+    max_bin: int = Field(default=127, ge=2, le=65_535)
     monotone: bool = False
 
     space: ClassVar[Space] = {

@@ -14,10 +14,10 @@ class Cart(Model):
     For two classes, Gini ranks splits as twoing does. It is pruned only if `ccp_alpha` is above 0.
     """
 
-    max_depth: int | None = Field(None, ge=1, le=10_000)
-    min_samples_split: int = Field(20, ge=2)
-    min_samples_leaf: int = Field(7, ge=1)
-    ccp_alpha: float = Field(0.0, ge=0)
+    max_depth: int | None = Field(default=None, ge=1, le=10_000)
+    min_samples_split: int = Field(default=20, ge=2)
+    min_samples_leaf: int = Field(default=7, ge=1)
+    ccp_alpha: float = Field(default=0.0, ge=0)
 
     space: ClassVar[Space] = {"max_depth": Integer(1, 30), "min_samples_leaf": Integer(1, 100, log=True)}
     takes_missing = True

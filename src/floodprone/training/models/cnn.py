@@ -14,14 +14,14 @@ class Cnn(Model):
     Training stops after `patience` epochs with no gain on a tenth of the rows, and keeps the best.
     """
 
-    filters: int = Field(100, ge=1, le=1024)
-    kernel_size: int = Field(2, ge=1)
-    pool_size: int = Field(2, ge=1)
-    dense_units: int = Field(32, ge=1, le=1024)
-    learning_rate: float = Field(1e-3, gt=0)
-    batch_size: int = Field(32, ge=1)
-    epochs: int = Field(200, ge=1)
-    patience: int = Field(10, ge=1)
+    filters: int = Field(default=100, ge=1, le=1024)
+    kernel_size: int = Field(default=2, ge=1)
+    pool_size: int = Field(default=2, ge=1)
+    dense_units: int = Field(default=32, ge=1, le=1024)
+    learning_rate: float = Field(default=1e-3, gt=0)
+    batch_size: int = Field(default=32, ge=1)
+    epochs: int = Field(default=200, ge=1)
+    patience: int = Field(default=10, ge=1)
     device: Literal["auto", "cpu", "cuda"] = "auto"
 
     space: ClassVar[Space] = {

@@ -15,8 +15,8 @@ class Knn(Model):
     `p` is the power of the Minkowski distance. With fewer samples than `n_neighbors`, all count.
     """
 
-    n_neighbors: int = Field(5, ge=1)
-    p: float = Field(2, ge=1, le=10)
+    n_neighbors: int = Field(default=5, ge=1)
+    p: float = Field(default=2, ge=1, le=10)
 
     space: ClassVar[Space] = {"n_neighbors": Integer(1, 50), "p": Integer(1, 2)}
     scaled = True

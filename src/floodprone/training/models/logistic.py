@@ -14,7 +14,7 @@ class Logistic(Model):
     A smaller `C` shrinks the weights more.
     """
 
-    C: float = Field(1.0, gt=0)
+    C: float = Field(default=1.0, gt=0)
 
     space: ClassVar[Space] = {"C": Real(1e-3, 1e3, log=True)}
     categories = "one-hot"

@@ -20,10 +20,10 @@ class Mlp(Model):
 
     hidden_layer_sizes: Units | Annotated[list[Units], Field(min_length=1, max_length=16)] = 100
     loss: Literal["squared", "log"] = "squared"
-    alpha: float = Field(1e-4, ge=0)
-    learning_rate_init: float = Field(1e-3, gt=0)
-    batch_size: int = Field(200, ge=1)
-    max_iter: int = Field(200, ge=1)
+    alpha: float = Field(default=1e-4, ge=0)
+    learning_rate_init: float = Field(default=1e-3, gt=0)
+    batch_size: int = Field(default=200, ge=1)
+    max_iter: int = Field(default=200, ge=1)
 
     space: ClassVar[Space] = {
         "hidden_layer_sizes": Integer(1, 200),

@@ -10,6 +10,8 @@ from floodprone.training.model import TrainingSet
 from floodprone.training.regression import fit_sigmoid
 
 _PLATT_FOLDS = 3
+# This many margins pin down the curve's two numbers, so further folds are not fitted.
+_PLATT_ROWS = 1000
 
 
 class Svm(Machine):
@@ -29,7 +31,9 @@ class Svm(Machine):
             held = fold_of == fold
             part = solver.solve(SVC(C=self.C, random_state=0), np.flatnonzero(~held)) if folds > 1 else whole
             margins[held] = part.margin(data.values[held].T)
-        slope, offset = fit_sigmoid(margins, data.labels)
+            if np.count_nonzero(known := fold_of <= fold) >= _PLATT_ROWS:
+                break
+        slope, offset = fit_sigmoid(margins[known], data.labels[known])
         scaled = replace(
             whole, weights=slope * whole.weights, bias=slope * whole.bias + offset, link="logistic"
         )

@@ -10,7 +10,7 @@ class Svr(Machine):
     """Support vector regression with a Gaussian kernel (Drucker et al. 1997) is fitted to labels of 0
     and 1, and its output is clipped to that range."""
 
-    epsilon: float = Field(0.1, ge=0, lt=0.5)
+    epsilon: float = Field(default=0.1, ge=0, lt=0.5)
 
     def fit(self, data: TrainingSet, seed: int, distances: FloatArray | None = None) -> Predictor:
         from sklearn.svm import SVR
