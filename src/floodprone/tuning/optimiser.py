@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from floodprone.arrays import FloatArray, IntArray
 from floodprone.cores import spread
 
-_DIMENSIONS_AT_ONCE = 512
+_DIMENSIONS_AT_ONCE = 256
 
 
 class Optimiser:
