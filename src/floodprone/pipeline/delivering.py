@@ -85,11 +85,12 @@ def deliver(recipe: Recipe, inputs: Inputs, ingested: Ingested, product: Product
         recipe, model, product.assessed, maps, illustrated, readings.counts, notes, exposure
     )
     outputs = Outputs(files, {}, maps, product.stack, ingested.catchments, readings.inventory, model)
-    return _assemble(outputs, findings, _model_files(model))
+    # Tasks start in this order, and the report's are the ones that cannot share out their work.
+    return _assemble(findings, outputs, _model_files(model))
 
 
 @task("prediction")
-def _assemble(outputs: Outputs, findings: Findings, model_files: dict[str, Blob]) -> Outputs:
+def _assemble(findings: Findings, outputs: Outputs, model_files: dict[str, Blob]) -> Outputs:
     return replace(outputs, files=outputs.files | findings.files | model_files, summary=findings.summary)
 
 
