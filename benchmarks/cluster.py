@@ -14,7 +14,7 @@ import psutil
 import rasterio
 
 import floodprone
-from benchmarks.timing import DATA, compare, row, timed
+from benchmarks.timing import DATA, row, timed
 from deploy.cluster import SERVICES
 from floodprone.pipeline.store import blob_key
 from tests.cluster import toy_tasks as toy
@@ -78,9 +78,9 @@ def point_look_ups(cluster, client, job, count):
     ours = timed(lambda: client.look_up(job.id, x, y).susceptibility, 3)
     mapped = ~np.isnan(ours.result)
     np.testing.assert_allclose(ours.result[mapped], peer.result[mapped], atol=1e-3)
-    # This process's CPU time leaves out the gateway's.
-    ours.cpu = ours.wall
-    compare(f"{count:,} point look-ups over gRPC", ours, "rasterio's sample on MinIO", peer, 10)
+    ratio = peer.wall / ours.wall
+    figure = f"{ratio:.0f}x ({ours.wall:.3g} s; rasterio's sample on MinIO {peer.wall:.3g} s)"
+    row(f"{count:,} point look-ups over gRPC", figure, "10x", ratio >= 10)
 
 
 def idle_load(cluster, seconds):

@@ -18,8 +18,10 @@ def timed_job(cluster, call):
 
 
 def two_against_one(cluster, quick):
-    def search(rows, population):
-        return search_of("svr", {"name": "de", "population": population, "iterations": 1}, rows)
+    def searches(rows, population):
+        """One for each fold, as a run makes them."""
+        tuner = {"name": "de", "population": population, "iterations": 1}
+        return [search_of("svr", tuner, rows, seed=fold) for fold in range(5)]
 
     cluster.start("gateway")
     cluster.start("tuning", lanes="short")
@@ -27,13 +29,13 @@ def two_against_one(cluster, quick):
     for count, core in enumerate(psutil.Process().cpu_affinity()[:2], start=1):
         psutil.Process(cluster.launch("tuning", lanes="long").process.pid).cpu_affinity([core])
         cluster.await_workers("tuning.long", count)
-        timed_job(cluster, [search(200 + worker, 4) for worker in range(count)])  # Loads the libraries.
+        timed_job(cluster, searches(1000 + count, 4))  # Loads the libraries.
         cluster.forget_results()
-        runs.append(timed_job(cluster, search(4500, 8 if quick else 24)))
+        runs.append(timed_job(cluster, searches(3700, 4 if quick else 12)))
     (one, alone), (two, together) = runs
-    assert trials(one) == trials(two)
+    assert list(map(trials, one)) == list(map(trials, two))
     figure = f"{alone / together:.2f}x ({together:.1f} s; one worker {alone:.1f} s; the same trials)"
-    what = f"two one-core workers against one, on one search of {one.evaluations} SVR fits"
+    what = f"two one-core workers against one, on five SVR searches of {one[0].evaluations} trials"
     row(what, figure, "1.8x", alone / together >= 1.8)
 
 
