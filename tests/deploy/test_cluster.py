@@ -7,7 +7,6 @@ import psutil
 
 from deploy.servers import Server, free_port
 from floodprone import Client
-from floodprone.client.connection import is_loopback
 from tests.deploy.tools import ROOT, program
 
 
@@ -24,7 +23,8 @@ def test_eight_servers_start_on_loopback_and_stop_together(tmp_path):
         ]
         with Client(f"127.0.0.1:{port}") as client:
             assert list(client.maps.list()) == []
-        assert len(servers) == 8 and all(is_loopback(f"{found.laddr.ip}:0") for found in sockets)
+        assert len(servers) == 8
+        assert {found.laddr.ip.removeprefix("::ffff:") for found in sockets} <= {"127.0.0.1", "::1"}
 
         servers[-1].kill()
 

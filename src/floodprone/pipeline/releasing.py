@@ -179,6 +179,12 @@ def _judge(
         change = measure_change(change_map[1], areas.mapped_km2, live.areas.mapped_km2)
         reasons += gate.area_objections(areas, live.areas, change, surface.class_names, limits)
         measured, files = measured | asdict(change), files | {CHANGE_FILE: change_map[0]}
-    verdict = {"scores": measured, "held_reasons": reasons, "class_breaks": surface.breaks[:-1]}
-    verdict |= {"reserve": reserve.model_dump(), "crs": surface.classes.grid.crs, "limits": asdict(limits)}
+    verdict = {
+        "scores": measured,
+        "held_reasons": reasons,
+        "limits": asdict(limits),
+        "class_breaks": surface.breaks[:-1],
+        "reserve": reserve.model_dump(),
+        "crs": surface.classes.grid.crs,
+    }
     return replace(outputs, files=files, summary=outputs.summary | {"release": verdict})
