@@ -141,7 +141,10 @@ def test_surroundings_are_smoothed_copies_of_the_factors_that_they_sum_up(store)
     grid = Grid(200, 200, 0, 0, 30, 30)
     pairs = {"mean_elevation_64": "elevation", "ponding_64": "depression_depth", "wetness_64": "twi"}
     found = factors_of(
-        grid, hills(grid.shape), [*pairs, *pairs.values(), "floor_64", "valley_depth_64"], store
+        grid,
+        hills(grid.shape),
+        [*pairs, *pairs.values(), "floor_256", "valley_depth_256", "mean_elevation_256"],
+        store,
     )
     land = np.isfinite(found["elevation"])
     for name, source in pairs.items():
@@ -150,7 +153,7 @@ def test_surroundings_are_smoothed_copies_of_the_factors_that_they_sum_up(store)
         np.testing.assert_allclose(
             found[name][land], (total / weight)[land], atol=0.15 * np.nanstd(found[source])
         )
-    np.testing.assert_array_equal(found["valley_depth_64"], found["mean_elevation_64"] - found["floor_64"])
+    np.testing.assert_array_equal(found["valley_depth_256"], found["mean_elevation_256"] - found["floor_256"])
 
 
 def test_a_hollow_is_as_deep_as_its_rim_is_high(store):

@@ -61,7 +61,7 @@ def _factors() -> list[Factor]:
         ("river_rise", (3, 5), "m/m", "Rise from nearby {}s, over the distance to them", _ABOVE, -1),
         ("river_distance", STREAM_SIZES, "m", "Distance to the nearest {}", "distance to rivers", 0),
         ("river_level", (1, 3, 5), "m", "Smoothed level of nearby {}s", _SURROUNDINGS, 0),
-        ("river_size", (3, 5), "log10 km²", "Catchment of nearby {}s", "size of rivers", 0),
+        ("river_size", (5,), "log10 km²", "Catchment of nearby {}s", "size of rivers", 0),
     ):
         factors += [
             _factor(sized(family, size), unit, description.format(_STREAMS[size]), group, trend)
@@ -73,7 +73,7 @@ def _factors() -> list[Factor]:
         ("roughness", WINDOW_WIDTHS, "m", "Standard deviation of heights", "slope and roughness", 0),
         ("valley_depth", (64, 256), "m", "Mean height above the lowest ground", "slope and roughness", 0),
         ("mean_elevation", (16, 64, 256, 512), "m", "Mean height", _SURROUNDINGS, 0),
-        ("floor", (64, 256), "m", "Height of the lowest ground", _SURROUNDINGS, 0),
+        ("floor", (256,), "m", "Height of the lowest ground", _SURROUNDINGS, 0),
         ("ponding", (16, 64, 256), "m", "Mean depression depth", "depressions", 0),
         ("wetness", (16, 64, 256), "", "Mean wetness index", "wetness", 0),
     ):
@@ -90,7 +90,8 @@ TERRAIN_FACTORS = {factor.name: factor for factor in _factors()}
 _ON_REQUEST = {
     *("aspect", "curvature", "plan_curvature", "profile_curvature", "flow_direction", "flow_accumulation"),
     *("twi", "cti", "spi", "river_density", "hand_1", "hand_3", "hand_5", "position_32", "position_128"),
-    *("roughness_5", "roughness_32", "roughness_128", "roughness_512"),
+    *("roughness_5", "roughness_32", "roughness_128", "roughness_512", "roughness_64", "relief_32"),
+    *("river_height_2", "river_distance_1", "river_distance_3"),
 }
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from floodprone.arrays import FloatArray, IntArray
+from floodprone.arrays import BoolArray, FloatArray, IntArray
 from floodprone.prediction.forest import Forest
 from floodprone.prediction.predictor import logistic
 from floodprone.training.monotone.growing import Tree, add_tree, grow
@@ -11,6 +11,8 @@ RUNS = 4
 PATIENCE = 15
 # A tree sees about this many rows, or a sixteenth if that is more, but at most half.
 ROWS_FOR_A_TREE = 600
+# Mapping takes time for each distinct threshold of a column.
+MOST_THRESHOLDS = 24
 
 
 def boost(
@@ -68,9 +70,21 @@ def _forest(trees: Tree, scale: float) -> Forest:
     return Forest(
         roots=numbers[:, 1],
         column=np.where(splits, trees.column.astype(np.int32), -1)[exists],
-        threshold=np.where(splits, trees.threshold, 0)[exists],
+        threshold=_shared_thresholds(trees, splits)[exists],
         missing_left=np.zeros(len(left), bool),
         left=left,
         right=left + 1,
         value=scale * trees.value[exists],
     )
+
+
+def _shared_thresholds(trees: Tree, splits: BoolArray) -> FloatArray:
+    """Each split's threshold moved to the middle one of its near equals, which keeps their order."""
+    shared = np.zeros_like(trees.threshold)
+    for column in np.unique(trees.column[splits]):
+        members = splits & (trees.column == column)
+        ranked = np.sort(trees.threshold[members])
+        size = -(-len(ranked) // MOST_THRESHOLDS)
+        middles = np.searchsorted(ranked, trees.threshold[members]) // size * size + size // 2
+        shared[members] = ranked.take(middles, mode="clip")
+    return shared
