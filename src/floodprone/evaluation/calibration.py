@@ -5,7 +5,7 @@ It holds only where dry land was observed, and says nothing of how often a flood
 
 import numpy as np
 
-from floodprone.arrays import FloatArray, IntArray
+from floodprone.arrays import Array, FloatArray, IntArray
 from floodprone.evaluation.results import Table
 from floodprone.sampling.units import Split
 
@@ -13,7 +13,7 @@ STEPS = 100
 RELIABILITY_BOUNDS = (0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9)
 
 
-def _pooled(bins: IntArray, weights: FloatArray, *columns: FloatArray | IntArray) -> list[FloatArray]:
+def _pooled(bins: IntArray, weights: FloatArray, *columns: FloatArray | IntArray) -> list[Array]:
     """Each bin's weight, then its weighted mean of each column. Empty bins are left out."""
     totals = np.bincount(bins, weights)
     used = totals > 0

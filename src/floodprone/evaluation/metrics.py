@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from floodprone.arrays import FloatArray, IntArray
+from floodprone.arrays import Array, FloatArray, IntArray
 
 FLOOD_ABOVE = 0.5
 
@@ -14,8 +14,8 @@ class Ranking:
     """Weight of flooded and of dry rows at each distinct score, from the highest score down."""
 
     scores: FloatArray
-    flooded: FloatArray
-    dry: FloatArray
+    flooded: Array
+    dry: Array
 
     @classmethod
     def of(cls, labels: IntArray, scores: FloatArray, weights: FloatArray | None = None) -> "Ranking":

@@ -46,14 +46,14 @@ def score_all(validation: Validation, seed: int) -> Scorecard:
     held_out = {trial.name: validation.held_out(trial.outer) for trial in trials}
     best = held_out[validation.selected]
     models = [_model(validation, trial, bootstrap) for trial in validation.trials]
-    summary = {
+    summary: dict[str, Any] = {
         "models": models,
         "baselines": _baselines(validation, best, bootstrap),
         "selected": validation.selected,
         "validation": _design(validation, held_out),
         "comparisons": compare_models(labels, held_out),
     }
-    tables = {
+    tables: dict[str, Table] = {
         "scores": [
             {"model": model["name"], "set": words} | model[key]
             for model in models

@@ -25,7 +25,8 @@ def tuning_summary(validation: Validation, trial: Trial, bootstrap: Bootstrap) -
     search = trial.final and trial.final.search
     assert search
     labels, scores = validation.samples.labels, validation.held_out(trial.outer)
-    controls, findings = {}, []
+    controls: dict[str, dict[str, Any]] = {}
+    findings = []
     for name, fits in trial.controls.items():
         theirs = validation.held_out(fits)
         gain = auc(labels, scores) - auc(labels, theirs)

@@ -120,7 +120,7 @@ def _lock(recipe: Recipe, inputs: Inputs, model: Published) -> Blob:
 
 def _map_files(maps: Maps) -> dict[str, Blob]:
     files = {}
-    layers = [
+    layers: list[tuple[str, Raster, styles.Ramp | styles.Swatches]] = [
         ("uncertainty", maps.uncertainty, styles.UNCERTAINTY),
         ("applicability", maps.applicability, styles.APPLICABILITY),
     ]

@@ -57,7 +57,7 @@ def look_up(
     cells = cells[mapped]
 
     def spread_out(values: Array, blank: float = np.nan, dtype: type = np.float32) -> Array:
-        column = np.full(len(x), blank, dtype)
+        column: Array = np.full(len(x), blank, dtype)
         column[mapped] = values
         return column
 

@@ -156,7 +156,7 @@ def _conclude(sampled: Sampled, entrants: list[Entrant], logistic: list[Fit]) ->
         controls = {name: fits for name, fits in trial.controls.items() if not any(fit.error for fit in fits)}
         published = trial.as_published if trial.as_published and not trial.as_published.error else None
         trials.append(replace(trial, controls=controls, as_published=published))
-        merits[trial.name] = [np.mean([fit.auc for fit in fits] or [0]) for fits in entrant.choosing]
+        merits[trial.name] = [float(np.mean([fit.auc for fit in fits] or [0])) for fits in entrant.choosing]
     if not merits:
         raise InputError(f"model {trials[0].name}: {trials[0].error}")
 

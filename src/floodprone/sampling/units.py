@@ -1,6 +1,7 @@
 """The table of places that sampling, training and tuning work on."""
 
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -43,8 +44,9 @@ class Units:
         return bool(np.isfinite(self.east_m).all() and np.isfinite(self.north_m).all())
 
     def take(self, rows: IntArray | BoolArray) -> "Units":
-        columns = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(self, **{k: v[rows] for k, v in columns.items() if isinstance(v, np.ndarray)})
+        parts = (getattr(self, field.name) for field in fields(self))
+        taken: list[Any] = [part[rows] if isinstance(part, np.ndarray) else part for part in parts]
+        return Units(*taken)
 
     def select(self, names: list[str]) -> "Units":
         columns = [[factor.name for factor in self.factors].index(name) for name in names]
