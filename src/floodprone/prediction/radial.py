@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -53,10 +53,15 @@ class RadialBasis(Predictor):
         centres, rate = self.centres[order].astype(np.float64) - middle, self.gamma / math.log(2)
         table = np.column_stack([2 * rate * centres, -rate * (centres**2).sum(axis=1), self.weights[order]])
         table = np.pad(table, [(0, -len(table) % 2), (0, 0)])
-        fit = np.polynomial.Chebyshev.interpolate(np.exp2, degree, [-0.5, 0.5])
-        series = fit.convert(kind=np.polynomial.Polynomial).coef[::-1].astype(dtype)
         rounder = dtype(1.5 / np.finfo(dtype).eps)
-        return np.ascontiguousarray(table, dtype), middle, dtype(rate), rounder, tuple(series)
+        return np.ascontiguousarray(table, dtype), middle, dtype(rate), rounder, _power_series(dtype, degree)
+
+
+@cache
+def _power_series(dtype: type, degree: int) -> tuple[np.floating, ...]:
+    """The polynomial for 2 ** x between -1/2 and 1/2, highest power first. `degree` is odd."""
+    fit = np.polynomial.Chebyshev.interpolate(np.exp2, degree, [-0.5, 0.5])
+    return tuple(fit.convert(kind=np.polynomial.Polynomial).coef[::-1].astype(dtype))
 
 
 @kernel
