@@ -27,12 +27,12 @@ class FactorStack:
 
     def read(self, window: Window) -> FloatArray:
         """float32 of shape (factors, rows, columns)."""
-        derived = self.terrain.read(self._terrain_names, window) if self._terrain_names else []
+        derived = self.terrain.read(self._terrain_names, window)
         return self._merged(derived, [raster.read(window) for raster in self._rasters])
 
     def at(self, cells: IntArray) -> FloatArray:
         """float32 of shape (cells, factors)."""
-        derived = self.terrain.at(self._terrain_names, cells).T if self._terrain_names else []
+        derived = self.terrain.at(self._terrain_names, cells).T
         return self._merged(derived, [raster.at(cells) for raster in self._rasters]).T
 
     @property
@@ -43,8 +43,8 @@ class FactorStack:
     def _rasters(self) -> list[Raster]:
         return [source for source in self.sources if isinstance(source, Raster)]
 
-    def _merged(self, derived: FloatArray | list[FloatArray], layers: list[FloatArray]) -> FloatArray:
+    def _merged(self, derived: FloatArray, layers: list[FloatArray]) -> FloatArray:
         if not layers:
-            return np.asarray(derived)
+            return derived
         from_terrain, from_layers = iter(derived), iter(layers)
         return np.stack([next(from_terrain if isinstance(s, str) else from_layers) for s in self.sources])

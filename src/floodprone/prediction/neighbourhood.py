@@ -93,7 +93,7 @@ def _keep_near(
     shapes: FloatArray,
     groups: FloatArray,
     corners: FloatArray,
-    limit: float,
+    limit: np.float32,
     inside: BoolArray,
 ) -> None:
     """Neighbouring cells are alike, so the references that vouched for the last few are tried first."""
@@ -131,7 +131,12 @@ def _keep_near(
 
 @kernel
 def _nearest_vouching(
-    groups: FloatArray, to_boxes: FloatArray, points: FloatArray, i: int, limit: float, squares: FloatArray
+    groups: FloatArray,
+    to_boxes: FloatArray,
+    points: FloatArray,
+    i: int,
+    limit: np.float32,
+    squares: FloatArray,
 ) -> int:
     """The nearest group with a member within `limit` of point `i`, or -1. It fills `squares` for it."""
     for _ in range(len(to_boxes)):

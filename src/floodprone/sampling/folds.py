@@ -42,7 +42,8 @@ def make_folds(samples: Units, settings: ValidationSettings, seed: int, source: 
     """`source` names the inventory in messages."""
     rng, labels, scheme = np.random.default_rng(seed), samples.labels, settings.scheme
     _require_enough(labels, settings.folds, source)
-    notes, blocks, block_m = [], np.arange(len(samples)), None
+    blocks: IntArray = np.arange(len(samples))
+    notes, block_m = [], None
     if scheme == "spatial" and not samples.located:
         scheme = "random"
         notes.append(
@@ -105,8 +106,8 @@ def _deal(labels: IntArray, blocks: IntArray, folds: int, rng: np.random.Generat
     block_of_row = np.unique(blocks, return_inverse=True)[1]
     if block_of_row.max() + 1 == len(labels):
         return np.argsort(np.lexsort((rng.random(len(labels)), labels))) % folds
-    shares = np.stack([np.bincount(block_of_row, labels == label) for label in (0, 1)], axis=1)
-    shares /= np.maximum(shares.sum(axis=0), 1)
+    counts = np.stack([np.bincount(block_of_row, labels == label) for label in (0, 1)], axis=1)
+    shares = counts / np.maximum(counts.sum(axis=0), 1)
     loads, fold_of_block = np.zeros((folds, 2)), np.empty(len(shares), np.int64)
     for block in np.lexsort((rng.random(len(shares)), -shares.max(axis=1))):
         fold_of_block[block] = np.argmin(loads @ shares[block] + 1e-9 * loads.sum(axis=1))

@@ -40,7 +40,7 @@ class Formulas:
         elif sources == [name]:
             out[...] = self._surface(name)
         elif family == "valley_depth":
-            np.subtract(*map(self._surface, sources), out=out)
+            np.subtract(self._surface(sources[0]), self._surface(sources[1]), out=out)
         else:
             np.subtract(self._heights, self._surface(sources[0]), out=out)
             if family == "river_rise":

@@ -47,7 +47,7 @@ def boost(
         drawn = rng.random(count, np.float32) < chances
         slopes, weights = slopes / chances, shares * (1 - shares) / chances
         for run in range(RUNS):
-            tree = Tree(*(part[turn, run] for part in trees))
+            tree = Tree._make(part[turn, run] for part in trees)
             rows = np.flatnonzero(drawn[run] & learning[run]).astype(np.uint32)
             luck = rng.random((1 << depth, 3, width), np.float32)
             grow(values, rows, slopes[run], weights[run], trends, luck, tree)
@@ -57,7 +57,7 @@ def boost(
             best_round, least_loss = turn, loss
         elif turn - best_round >= PATIENCE:
             break
-    return _forest(Tree(*(part[: best_round + 1].reshape(-1, size[2]) for part in trees)), rate / RUNS)
+    return _forest(Tree._make(part[: best_round + 1].reshape(-1, size[2]) for part in trees), rate / RUNS)
 
 
 def _forest(trees: Tree, scale: float) -> Forest:
