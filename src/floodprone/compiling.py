@@ -13,10 +13,11 @@ from numba.core.runtime import rtsys
 from numba.extending import is_jitted
 
 NOTICE = "Compiling kernels for this computer. It slows this run, and is done only once."
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def compiled(function: Callable[..., Any]) -> Any:
-    dispatcher = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    dispatcher = njit(**_OPTIONS)(function)
     dispatcher._cache = _Cache(function)
     return dispatcher
 
@@ -34,15 +35,15 @@ class _BesideTheSource(caching.InTreeCacheLocator):
 
 
 class _ShippedFiles(caching.CompileResultCacheImpl):
-    _locator_classes = (_BesideTheSource,)
+    _locator_classes: Any = (_BesideTheSource,)
 
 
 class _WritableFiles(caching.CompileResultCacheImpl):
-    _locator_classes = (*caching.CacheImpl._locator_classes, _BesideTheSource)
+    _locator_classes: Any = (*caching.CacheImpl._locator_classes, _BesideTheSource)
 
 
 class _Shipped(caching.FunctionCache):
-    _impl_class: type = _ShippedFiles
+    _impl_class: Any = _ShippedFiles
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         # numba watches only a kernel's own file, and would serve stale copies of what it takes from others.

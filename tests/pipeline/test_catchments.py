@@ -13,7 +13,6 @@ from scipy import ndimage
 from floodprone.artefacts import Input
 from floodprone.errors import InputError
 from floodprone.factor import Factor
-from floodprone.geo.files import gather
 from floodprone.geo.grid import Grid
 from floodprone.geo.raster import Raster
 from floodprone.geo.writing import gpkg_blob
@@ -23,10 +22,13 @@ from floodprone.ingestion.stack import FactorStack
 from floodprone.ingestion.terrain.catalogue import TERRAIN_FACTORS
 from floodprone.pipeline.catchments import STACK_FACTORS, catchment_units, read_catchments
 from floodprone.pipeline.drainage import route
+from floodprone.pipeline.ingesting import ingest
 from floodprone.pipeline.inline import inline
+from floodprone.pipeline.local import gather_inputs
 from floodprone.pipeline.runner import compute
 from floodprone.pipeline.terrain import build_terrain
 from floodprone.recipe.catchments import CatchmentSettings
+from floodprone.recipe.loading import load_recipe
 
 UTM = rasterio.CRS.from_epsg(32633).to_wkt()
 GRID = Grid(90, 120, 500_000.0, 5_000_000.0, 100.0, 100.0, UTM, 40)
@@ -301,17 +303,22 @@ def test_a_layer_cannot_take_the_name_of_a_catchment_factor():
         catchments(layers=[(Factor("area"), RAIN)])
 
 
-def test_the_ebro_catchments_get_every_factor_that_a_dem_gives(data):
+def test_the_ebro_catchments_get_every_factor_that_their_data_allows(data, store):
     folder = data / "catchments-ebro"
-    with rasterio.open(folder / "dem_1000m.tif") as file:
-        step, heights = file.transform, file.read(1, masked=True).astype(np.float32).filled(np.nan)
-        grid = Grid(*file.shape, step.c, step.f, step.a, -step.e, file.crs.to_wkt(), 200)
-    inputs = {"ebro": gather(folder / "catchments.gpkg", "ebro")}
+    rain = {"path": str(folder / "EbroPPgis.csv"), "series": str(folder / "monthly_mm.csv")}
+    rain |= {"x": "EAST_ED50", "y": "NORTH_ED50", "statistic": "annual"}
+    recipe = load_recipe(
+        {"dem": str(folder / "dem_1000m.tif"), "layers": {"rain": rain}}
+        | {"units": "catchments", "catchments": str(folder / "catchments.gpkg")}
+    )
     official = pyogrio.raw.read(folder / "catchments.gpkg", columns=["AREA_KM2"])[3][0]
 
-    found = catchments("ebro", grid, heights, inputs=inputs, names=STACK_FACTORS)
+    found = compute(ingest(recipe, gather_inputs(recipe)), store).catchments
 
     units = found.units
+    shapes = ["area", "flow_length", "shape_width", "shape_factor", "concentration_time"]
+    assert [factor.name for factor in units.factors] == [*STACK_FACTORS, "rain", *shapes]
+    assert 250 < units.column("rain").min() < 450 < 900 < units.column("rain").max() < 2000
     official = official[units.ids - 1]
     assert len(units) == 56  # The DEM has no cell in the 57th.
     assert "1 catchments hold no cell of land" in text_of(found)

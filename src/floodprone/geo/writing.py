@@ -44,14 +44,9 @@ def write_raster(
     from rasterio.windows import Window
 
     grid, floats = raster.grid, np.dtype(raster.dtype).kind == "f"
-    layout = {"height": grid.height, "width": grid.width, "crs": grid.crs, "transform": grid.transform}
-    layout |= {
-        "count": 1,
-        "dtype": raster.dtype,
-        "nodata": raster.nodata,
-        "tiled": True,
-        "bigtiff": "if_safer",
-    }
+    place = {"height": grid.height, "width": grid.width, "crs": grid.crs, "transform": grid.transform}
+    band = {"count": 1, "dtype": raster.dtype, "nodata": raster.nodata}
+    blocks = {"tiled": True, "blockxsize": 512, "blockysize": 512, "bigtiff": "if_safer"}
     raw_bytes = grid.size * np.dtype(raster.dtype).itemsize
     # The COG driver can only copy, so the tiles are gathered in a plain file first.
     with (
@@ -60,7 +55,7 @@ def write_raster(
         _telling_a_full_disk(path.parent, 2 * raw_bytes),
     ):
         plain = Path(folder, "plain.tif")
-        with rasterio.open(plain, "w", driver="GTiff", blockxsize=512, blockysize=512, **layout) as file:
+        with rasterio.open(plain, "w", driver="GTiff", **place, **band, **blocks) as file:
             file.set_band_description(1, description)
             if palette:
                 file.write_colormap(1, palette)
@@ -91,7 +86,7 @@ def csv_blob(rows: Sequence[Mapping[str, Any]]) -> Blob:
     """A table that a spreadsheet opens with its accents intact and none of its text as a formula."""
     columns = list(dict.fromkeys(column for row in rows for column in row))
     text = io.StringIO()
-    lines = [columns, *([row.get(column) for column in columns] for row in rows)]
+    lines: list[list[Any]] = [columns, *([row.get(column) for column in columns] for row in rows)]
     csv.writer(text).writerows([_cell(value) for value in line] for line in lines)
     data = text.getvalue()
     return Blob.of_bytes(data.encode("ascii" if data.isascii() else "utf-8-sig"))

@@ -116,8 +116,8 @@ def _survey_flats(elevation: Raster, burnt: bool, tiles: list[Stored[Array]]) ->
     routed = filled = Raster.from_tiles(grid, "float32", tiles)
     if burnt:
         pairs = zip(tiles, elevation.tiles.get(), strict=True)
-        filled = _float_raster(grid, [_unburn(*pair) for pair in pairs])
-    shared = [_shared_flats(routed, tile) for tile in grid.tiles()] if len(tiles) > 1 else [None]
+        filled = float_raster(grid, [_unburn(*pair) for pair in pairs])
+    shared = [_shared_flats(routed, tile) if len(tiles) > 1 else None for tile in grid.tiles()]
     return _join_flats(routed, filled, shared)
 
 
@@ -127,7 +127,7 @@ def _unburn(filled: Stored[Array], elevation: Stored[Array]) -> Stored[Array]:
 
 
 @task("ingestion")
-def _float_raster(grid: Grid, tiles: list[Stored[Array]]) -> Raster:
+def float_raster(grid: Grid, tiles: list[Stored[Array]]) -> Raster:
     return Raster.from_tiles(grid, "float32", tiles)
 
 

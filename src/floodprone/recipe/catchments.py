@@ -26,12 +26,12 @@ class CatchmentSettings(Section):
 
     polygons: Source | None = None
     name_column: str | None = None
-    stream_area_km2: float | None = Field(None, gt=0)
-    flooded_share: float = Field(0.0, ge=0, le=1)
+    stream_area_km2: float | None = Field(default=None, gt=0)
+    flooded_share: float = Field(default=0.0, ge=0, le=1)
     storm_depth: Annotated[Annotated[float, Field(gt=0)] | str | None, NumberOrName] = None
-    storm_hours: float | None = Field(None, gt=0)
+    storm_hours: float | None = Field(default=None, gt=0)
     curve_number: Annotated[CurveNumber | str | None, NumberOrName] = None
-    curve_numbers: dict[ClassName, CurveNumber] = Field({})
+    curve_numbers: dict[ClassName, CurveNumber] = Field(default={})
 
     @classmethod
     def _expand(cls, value: Any) -> Any:

@@ -76,7 +76,7 @@ class ClassAreas:
 
     def covered(self, count: int, *codes: int) -> FloatArray:
         """The ground of those classes together in each catchment."""
-        return np.bincount(self.zones, self.ground * np.isin(self.codes, codes), count)
+        return np.bincount(self.zones, self.ground * np.isin(self.codes, codes), count).astype(float)
 
     def majority(self, count: int) -> FloatArray:
         """Each catchment's commonest class, the lowest code among equals, or NaN."""
