@@ -151,3 +151,35 @@ def test_blocks_that_span_few_thresholds_or_hold_no_value(parts):
     places[1000:2200, 0] = places[::7, 1] = np.nan
 
     assert forest.score(places.T) == pytest.approx(parts[2].predict_proba(places)[:, 1], abs=1e-6)
+
+
+def random_tree(rng, splits, amounts):
+    nodes, leaves = np.full((3, 2 * splits + 1), -1), [0]
+    for left in range(1, 2 * splits, 2):
+        nodes[:, leaves.pop(rng.integers(len(leaves)))] = rng.integers(4), left, left + 1
+        leaves += [left, left + 1]
+    column, left, right = nodes
+    threshold, missing_left = (
+        rng.normal(size=column.size).round(rng.integers(4)),
+        rng.random(column.size) < 0.5,
+    )
+    return Forest([0], column, threshold, missing_left, left, right, rng.choice(amounts, column.size))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_mixture_of_trees_gives_what_a_plain_descent_does(seed):
+    rng = np.random.default_rng(seed)
+    amounts = [[0, 1], [0.5], [-1, 0, 2, 3, 7], [0] * 20 + [1] * 20 + [0.3], rng.normal(size=999)]
+    sizes = rng.choice([0, 1, 7, 16, 100, 160, 161, 900], rng.integers(1, 40))
+    trees = [random_tree(rng, size, amounts[rng.integers(len(amounts))]) for size in sizes]
+    values = with_gaps(rng.normal(size=(4, 4000)).round(2).astype(np.float32), 0.1 * (seed % 2))
+    expected, rows = np.zeros(4000), np.arange(4000)
+    for tree in trees:
+        at = np.zeros(4000, int)
+        while (inside := tree.column[at] >= 0).any():
+            value = values[tree.column[at], rows]
+            left = np.where(np.isnan(value), tree.missing_left[at], value <= tree.threshold[at])
+            at = np.where(inside, np.where(left, tree.left[at], tree.right[at]), at)
+        expected += tree.value[at]
+
+    assert Forest.joined(trees, np.ones(len(trees))).margin(values) == pytest.approx(expected, abs=1e-12)

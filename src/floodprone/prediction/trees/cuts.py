@@ -15,7 +15,9 @@ WORDS = 16
 BLOCK = 32 * WORDS
 # Up to this many thresholds, comparing every cell with each beats searching for every cell's place.
 _COMPARED = 100
-_FEW, _SCANNED, _LANES = 6, 32, 32
+# With no more than these, finding the range of a block saves nothing.
+_FEW = 6
+_SCANNED, _LANES = 32, 32
 
 
 class Cuts(NamedTuple):
@@ -132,9 +134,8 @@ def _search(block: FloatArray, thresholds: FloatArray, first: int, stop: int, pl
         middle = thresholds[window - 1 :]
         for cell in range(0, BLOCK, 8):
             place = load(places, cell, 8)
-            store(
-                places, cell, place + ((at_most(load(block, cell, 8), gather(middle, place)) ^ -1) & window)
-            )
+            above = at_most(load(block, cell, 8), gather(middle, place)) ^ -1
+            store(places, cell, place + (above & window))
 
 
 @kernel

@@ -133,10 +133,8 @@ def add_large(trees: LargeTrees, masks: Masks, gaps: bool, scratch: Scratch, sum
                     child = lowest_bit(leaves)
                     leaves &= leaves - 1
                     parent = np.uint64(start + (child >> 1))
-                    leaf, tree = (
-                        branches[these[parent, 0], np.uint64(_LEFT + (child & 1))],
-                        these[parent, 1] & 7,
-                    )
+                    leaf = branches[these[parent, 0], np.uint64(_LEFT + (child & 1))]
+                    tree = these[parent, 1] & 7
                     cells = load(reached, base + WORDS * child, WORDS)
                     if leaf == _USUAL_LEAF:
                         store(planes, WORDS * tree, cells | load(planes, WORDS * tree, WORDS))
