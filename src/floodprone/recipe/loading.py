@@ -158,7 +158,7 @@ def _assign(mapping: dict[str, Any], steps: list[str], value: Any, key: str) -> 
     if steps[0] == "models" and len(steps) > 1:
         mapping.setdefault("models", ["auto"])
     for position, step in enumerate(steps):
-        slot: int | str = step
+        slot: Any = step
         if isinstance(holder, list):
             if not step.isdigit() or int(step) >= len(holder):
                 listed = ".".join(steps[:position])
