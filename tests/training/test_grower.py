@@ -12,16 +12,16 @@ from floodprone.training.trees.growing import grow_forest
 from tests.tuning.problems import simulated
 
 
-@pytest.mark.parametrize(("rows", "missing"), [(400, 0), (400, 0.1), (9000, 0)])
+@pytest.mark.parametrize(("rows", "missing"), [(2000, 0), (2000, 0.1), (9000, 0)])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_gini_tree_is_scikit_learns(rows, missing, seed):
     samples = simulated(rows, missing=missing, seed=seed)
     x, y = samples.values, samples.labels
     # Small nodes have splits that tie, which each library breaks in its own way.
     growth = Growth(min_leaf=7, min_split=rows // 8, max_depth=4)
-    oracle = tree.DecisionTreeRegressor(min_samples_leaf=7, min_samples_split=rows // 8, max_depth=4).fit(
-        x, y
-    )
+    oracle = tree.DecisionTreeRegressor(
+        min_samples_leaf=7, min_samples_split=rows // 8, max_depth=4, random_state=0
+    ).fit(x, y)
     forest = grow_forest(x, y, growth, seed, 1)
     np.testing.assert_allclose(forest.score(x.T), oracle.predict(x), atol=1e-6)
     np.testing.assert_allclose(

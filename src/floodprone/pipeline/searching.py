@@ -14,8 +14,10 @@ from floodprone.tuning.budget import control_for
 from floodprone.tuning.objective import Objective, Outcome, Problem, pose_problem
 from floodprone.tuning.search import Search, SearchResult, Slice
 
-# Short at first, to show life soon; then longer, since a new task has to regrow the trees it reads off.
+# Short at first, to show life soon; then as long as the search so far.
 FIRST_STINT_S, LONGEST_STINT_S = 10.0, 60.0
+# A new task has to regrow the trees that it reads off, so its later stints are this many times longer.
+_KEEPING_FITS = 5
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,9 @@ def carry_on(
         if checkpoint:
             current.load(checkpoint.path())
     current.record([outcome for part in outcomes for outcome in part])
-    slices = current.advance(min(max(current.course.seconds, FIRST_STINT_S), LONGEST_STINT_S), share=True)
+    scale = _KEEPING_FITS if current.keeps_fits else 1
+    stint = max(FIRST_STINT_S, scale * min(current.course.seconds, LONGEST_STINT_S))
+    slices = current.advance(stint, share=True)
     if current.course.stopped:
         try:
             return current.result()

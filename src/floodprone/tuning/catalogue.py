@@ -50,7 +50,9 @@ def optimiser(
     True
     """
     try:
-        settings = TunerSettings(name=name, population=population, iterations=iterations)
+        settings = TunerSettings.model_validate(
+            {"name": name, "population": population, "iterations": iterations}
+        )
     except ValidationError as error:
         fault = error.errors()[0]
         where = "".join(f"{part}: " for part in fault["loc"])

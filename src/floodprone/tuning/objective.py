@@ -150,13 +150,13 @@ class Objective:
 
 
 class WeightObjective:
-    """The root mean squared error, on the rows that they are fitted to, of a model's own weights."""
+    """The loss of a model's own weights on the rows that they are fitted to. Of `mse` it is the root."""
 
     def __init__(self, problem: Problem) -> None:
         model: Any = configure(problem.settings)
         self.weights: Weights = model.weight_problem(problem.fit[0], problem.seed)
         self._values, self._labels = np.ascontiguousarray(problem.fit[0].values.T), problem.fit[0].labels
-        self._label = problem.settings.label
+        self._label, self._measure = problem.settings.label, problem.tuner.objective
 
     def require_room(self, points: int) -> None:
         needed = points * self.weights.dimensions * 8 * _COPIES
@@ -168,11 +168,12 @@ class WeightObjective:
             )
 
     def losses(self, points: FloatArray) -> FloatArray:
-        return np.sqrt(spread(self._squared_error, points))
+        losses = np.array(spread(self._loss, points))
+        return np.sqrt(losses) if self._measure == "mse" else losses
 
-    def _squared_error(self, point: FloatArray) -> float:
+    def _loss(self, point: FloatArray) -> float:
         try:
-            return measure("mse", self._labels, self.weights.predictor(point).score(self._values))
+            return measure(self._measure, self._labels, self.weights.predictor(point).score(self._values))
         except np.linalg.LinAlgError:
             return math.inf
 

@@ -115,7 +115,7 @@ class Optimiser:
         """
         if self.dimensions <= _DIMENSIONS_AT_ONCE:
             return move(self.rng, *(each - 0.5 for each in points)) + 0.5
-        key = self.rng.integers(2**62)
+        key = int(self.rng.integers(2**62))
 
         # A stretch of a long vector of weights stays in the processor's cache.
         def stretch(start: int) -> FloatArray:

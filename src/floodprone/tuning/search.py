@@ -101,6 +101,11 @@ class Search:
     def _of_weights(self) -> WeightObjective:
         return WeightObjective(self.problem)
 
+    @property
+    def keeps_fits(self) -> bool:
+        """Whether later trials are read off earlier fits, which a slice or a checkpoint would leave behind."""
+        return bool(self.space) and self.budget.adaptive and self._objective.remembers
+
     def advance(self, seconds: float = math.inf, share: bool = False) -> list[Slice]:
         """Search until `course.stopped`, or for about `seconds`, though never without some progress.
 
@@ -143,9 +148,7 @@ class Search:
         families = self._objective.families(fresh) if fresh else []
         while families:
             cost = self.course.family_seconds or 0.0
-            # A slice starts with no trees grown, which would undo the shortcut that keeps them.
-            keeps = self.budget.adaptive and self._objective.remembers
-            if share and not keeps and len(families) > 1 and cost * len(families) > _DEAR_BATCH_S:
+            if share and not self.keeps_fits and len(families) > 1 and cost * len(families) > _DEAR_BATCH_S:
                 return _sliced(families, cost)
             count = core_count() * min(math.ceil(_BETWEEN_LOOKS_AT_THE_CLOCK_S / cost), 16) if cost else 1
             now, families = families[:count], families[count:]
@@ -190,6 +193,7 @@ class Search:
                 f"model {self.problem.settings.label}: all {course.evaluations} trials of its search failed "
                 f"({course.failure or 'no loss was a number'}). Change its `params` or the tuner's `space`."
             )
+        measure = self.problem.tuner.objective
         best: dict[str, Any] = {}
         mean: dict[str, Any] = {}
         if self.space:
@@ -201,7 +205,7 @@ class Search:
             loss=optimiser.best_loss,
             evaluations=course.evaluations,
             curve=np.array([*course.curve, (course.evaluations, optimiser.best_loss)]),
-            measure=self.problem.tuner.objective if self.space else "fit-rmse",
+            measure="fit-rmse" if measure == "mse" and not self.space else measure,
             distinct=len(self.memo) if self.space else course.evaluations,
             failed=course.failed,
             stopped=course.stopped,
@@ -215,9 +219,12 @@ class Search:
         arrays: dict[str, Any] = {name: item for name, item in state.items() if isinstance(item, np.ndarray)}
         plain = {name: item for name, item in state.items() if name not in arrays}
         text = json.dumps([plain, vars(self.course), list(self.plateaus.items()), uuid.uuid4().hex])
-        memo = {"memo_keys": np.array(list(self.memo), np.int32), "memo": np.array(list(self.memo.values()))}
+        arrays |= {
+            "memo_keys": np.array(list(self.memo), np.int32),
+            "memo": np.array(list(self.memo.values())),
+        }
         with path.open("wb") as file:
-            np.savez(file, text=np.array(text.encode()), **memo, **arrays)
+            np.savez(file, text=np.array(text.encode()), **arrays)
 
     def load(self, path: Path) -> None:
         with np.load(path) as file:

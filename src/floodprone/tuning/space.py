@@ -85,7 +85,7 @@ def _range(settings: ModelSettings, name: str, part: RangeSettings) -> Range:
     if part.choices is not None:
         return Choice(tuple(map(accepted, part.choices)))
     low = accepted(part.low)
-    high = part.high if part.high == "factors" else accepted(part.high)
+    high: Any = part.high if part.high == "factors" else accepted(part.high)
     # The model's own type decides, so that 1 to 100 is whole numbers of trees but any real cost.
     if type(low) is int and (type(high) is int or high == "factors"):
         return Integer(low, high, part.log)

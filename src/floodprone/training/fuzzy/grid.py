@@ -160,7 +160,7 @@ class GridLayout:
         consequents[:, -1] = labels.mean()
         rules, rng = GridRules(centres, widths, consequents), np.random.default_rng(self.seed)
         boxed = [(centres, 0, 1), (widths, NARROWEST, WIDEST), (consequents, -1, 1)]
-        moments = [np.zeros((2, *weights.shape), np.float32) for weights, _, _ in boxed]
+        moments = [np.zeros((2, weights.size), np.float32) for weights, _, _ in boxed]
         batches = math.ceil(len(labels) / self.batch_size)
         for step in range(self.epochs * batches):
             if step % batches == 0:
@@ -172,21 +172,19 @@ class GridLayout:
             gradients = rules.gradients(np.ascontiguousarray(values[rows].T), labels[rows])
             for (weights, low, high), moment, gradient in zip(boxed, moments, gradients, strict=True):
                 _adam(
-                    weights.ravel(), *moment.reshape(2, -1), gradient.ravel(), *np.float32([rate, low, high])
+                    weights.ravel(),
+                    moment,
+                    gradient.ravel(),
+                    (np.float32(rate), np.float32(low), np.float32(high)),
                 )
         return np.append(point_of(centres, widths), (consequents.astype(np.float64) + 1) / 2)
 
 
 @kernel
 def _adam(
-    weights: FloatArray,
-    mean: FloatArray,
-    square: FloatArray,
-    gradient: FloatArray,
-    rate: float,
-    low: float,
-    high: float,
+    weights: FloatArray, moment: FloatArray, gradient: FloatArray, step: tuple[np.float32, ...]
 ) -> None:
+    (rate, low, high), mean, square = step, moment[0], moment[1]
     for at in range(weights.size):
         mean[at] += np.float32(0.1) * (gradient[at] - mean[at])
         square[at] += np.float32(0.001) * (gradient[at] * gradient[at] + np.float32(1e-16) - square[at])

@@ -87,7 +87,7 @@ class Grower:
 
     @cached_property
     def _x_log_x(self) -> FloatArray:
-        counts = np.arange(self.labels.size + 1)
+        counts = np.arange(self.labels.size + 1, dtype=np.float64)
         return counts * np.log2(np.maximum(counts, 1))
 
     def _columns(self, growth: Growth, count: int) -> IntArray:

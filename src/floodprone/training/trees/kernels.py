@@ -4,8 +4,10 @@ Every draw comes from a hash of the seed, the tree's number and the path to the 
 the same whatever else is grown, and stopping it early only cuts branches off.
 """
 
+from typing import Any
+
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 
 from floodprone.arrays import Array, FloatArray, IntArray, kernel
 
@@ -19,6 +21,8 @@ FIELDS = 7
 # with their bootstrap repeats, and floods with their repeats.
 BITS = 21
 MOST_ROWS = (1 << BITS) - 1
+
+trailing_zeros: Any = numbers.trailing_zeros
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 
@@ -68,7 +72,7 @@ def _sort_into_bins(
     """
     stretches = 0
     for at in range(np.uint64(start), np.uint64(end)):
-        rank = np.int64(ranks[np.uint64(column), np.uint64(bag[0, at])])
+        rank: int = np.int64(ranks[np.uint64(column), np.uint64(bag[0, at])])  # type: ignore[assignment]
         work[0, np.uint64(rank)] += bag[1, at]
         work[1, np.uint64(rank >> 6)] |= 1 << (rank & 63)
         stretches |= 1 << (rank >> (6 + shift))
@@ -265,7 +269,7 @@ def grow_trees(
                 if rule == RANDOM:
                     state = _mix(state)
                     cut, left, missing = _random_cut(values, column, bag, start, end, state, gathered)
-                    lean = np.int64(state & np.uint64(1)) if missing and left + missing < total else 0
+                    lean = int(state & np.uint64(1) > 0) if missing and left + missing < total else 0
                     varied |= 0 < left < total
                     score = _gini_score(left + missing * lean, total, min_leaf)
                     if score > best:

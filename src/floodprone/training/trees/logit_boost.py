@@ -106,7 +106,9 @@ def _choose_rounds(design: FloatArray, labels: IntArray, held: list[BoolArray], 
 def _fit_nodes(tree: Tree, table: Table, design: FloatArray, rounds: int) -> FloatArray:
     """Each node carries on boosting from its parent's model, on its own rows, if it has a few."""
     models, margins = np.zeros((tree.column.size, design.shape[1])), np.zeros(len(design))
-    pending = [(0, np.arange(len(design), dtype=np.int32), np.ones(len(design)))]
+    pending: list[tuple[int, IntArray, FloatArray]] = [
+        (0, np.arange(len(design), dtype=np.int32), np.ones(len(design)))
+    ]
     while pending:
         node, rows, weights = pending.pop()
         own_design, own_labels, own_margins = design[rows], table.labels[rows], margins[rows]

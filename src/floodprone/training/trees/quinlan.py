@@ -155,11 +155,12 @@ def _among(order: IntArray, rows: IntArray, member: BoolArray) -> IntArray:
 def _grow(table: Table, everywhere: IntArray, grains: FloatArray, min_leaf: int, min_split: int) -> Tree:
     """`everywhere` lists the rows by ascending value, NaN last, for each column."""
     count = table.labels.size
-    rows, weights = np.arange(count, dtype=np.int32), np.ones(count)
+    rows: IntArray = np.arange(count, dtype=np.int32)
+    weights: FloatArray = np.ones(count)
     weight_of, member = np.empty(count), np.zeros(count, np.bool_)
     columns, thresholds, firsts, branches = [0], [0.0], [0], [0]
     masses = [_weigh(table.labels, rows, weights)]
-    pending = [(0, rows, weights, everywhere)]
+    pending: list[tuple[int, IntArray, FloatArray, IntArray]] = [(0, rows, weights, everywhere)]
     while pending:
         node, rows, weights, order = pending.pop()
         dry, flooded = masses[node]
@@ -244,7 +245,9 @@ def _feared_below(
 @kernel
 def _prune(tree: Tree, table: Table, confidence: float, z: float, raising: bool) -> None:
     count, feared = table.labels.size, np.zeros(tree.column.size)
-    pending = [(0, False, np.arange(count, dtype=np.int32), np.ones(count))]
+    pending: list[tuple[int, bool, IntArray, FloatArray]] = [
+        (0, False, np.arange(count, dtype=np.int32), np.ones(count))
+    ]
     while pending:
         node, pruned_below, rows, weights = pending.pop()
         first, branches = tree.first[node], tree.branches[node]

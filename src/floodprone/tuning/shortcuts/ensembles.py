@@ -106,7 +106,7 @@ def _survey(
         spans[root, 0], spans[root, 1] = 0, leaves.shape[1]
         for node in range(root, root + sizes[tree]):
             shares[node] = nodes[node, FLOODS] / nodes[node, WEIGHT]
-            start, end, column = spans[node, 0], spans[node, 1], np.int64(nodes[node, COLUMN])
+            start, end, column = spans[node, 0], spans[node, 1], nodes[node, COLUMN]
             if column < 0:
                 for at in range(start, end):
                     leaves[tree, bag[0, at]] = node - root
