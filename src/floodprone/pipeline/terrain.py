@@ -20,7 +20,7 @@ from floodprone.ingestion.terrain.catalogue import (
 )
 from floodprone.ingestion.terrain.stack import Field, Terrain
 from floodprone.pipeline.distance import Nearest, nearest
-from floodprone.pipeline.drainage import Drainage, follow, route
+from floodprone.pipeline.drainage import Drainage, float_raster, follow, route
 from floodprone.pipeline.tasks import task
 
 Blocks = list[list[Stored[FloatArray]]]
@@ -185,7 +185,7 @@ def _along_streams(
     kept: Parts = {}
     if "river_density" in names:
         parts = [_stream_density(sizes, drainage.direction, window) for window in grid.tiles()]
-        kept["river_density"] = _float_raster(grid, parts)
+        kept["river_density"] = float_raster(grid, parts)
     hands = _of(("hand",), names)
     levels = [family_of(name)[1] for name in hands]
     beds = follow(drainage.direction, sizes, levels, elevation) if hands else []
@@ -197,11 +197,6 @@ def _stream_density(sizes: Raster, direction: Raster, window: Window) -> Stored[
     from floodprone.ingestion.terrain.rivers import stream_density
 
     return Stored(stream_density(sizes, direction, PLAIN_SIZE, window))
-
-
-@task("ingestion")
-def _float_raster(grid: Grid, tiles: list[Stored[Array]]) -> Raster:
-    return Raster.from_tiles(grid, "float32", tiles)
 
 
 @task("ingestion")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,6 +18,8 @@ POPULATION_SIZE = 10_000
 LAND = (Label.DRY, Label.FLOODED, Label.BACKGROUND, Label.UNOBSERVED)
 NOT_FLOODED = (Label.DRY, Label.BACKGROUND)
 
+Tickets = TypeVar("Tickets", Array, np.uint64)
+
 
 @dataclass(frozen=True)
 class Draw:
@@ -29,17 +32,20 @@ class Draw:
 
 
 def lottery(ids: IntArray, seed: int) -> Array:
-    """A uniform uint64 for each id that depends on nothing else, so not on tiles or on order.
+    """A uniform uint64 for each id that depends on nothing else, so not on tiles or on order."""
+    return scrambled(ids.astype(np.uint64) + salt_of(seed))
 
-    References
-    ----------
-    Steele, Lea & Flood (2014), the SplitMix64 finaliser.
-    """
-    ticket = ids.astype(np.uint64) + np.uint64((seed + 1) * 0xD1342543DE82EF95 % 2**64)
-    for multiplier, shift in ((0x9E3779B97F4A7C15, 30), (0xBF58476D1CE4E5B9, 27), (0x94D049BB133111EB, 31)):
-        ticket *= np.uint64(multiplier)
-        ticket ^= ticket >> np.uint64(shift)
-    return ticket
+
+def salt_of(seed: int) -> np.uint64:
+    return np.uint64((seed + 1) * 0xD1342543DE82EF95 % 2**64)
+
+
+def scrambled(ticket: Tickets) -> Tickets:
+    """The SplitMix64 finaliser of Steele, Lea & Flood (2014), for an array or, compiled, for one number."""
+    ticket = ticket * np.uint64(0x9E3779B97F4A7C15)
+    ticket = (ticket ^ ticket >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    ticket = (ticket ^ ticket >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return ticket ^ ticket >> np.uint64(31)
 
 
 def _winners(ids: IntArray, count: int, seed: int) -> IntArray:
@@ -61,16 +67,15 @@ def draw_cells(
     barred: Callable[[IntArray], BoolArray] | None = None,
 ) -> tuple[IntArray, float]:
     """Up to `count` cells drawn evenly from those with a wanted label, rising, and all their m²."""
+    from floodprone.sampling.entrants import entrants
+
     grid = labels.grid
     is_wanted = np.isin(np.arange(256), wanted)
     kept, row_counts = np.empty(0, np.int64), np.zeros(grid.height, np.int64)
-    bar = np.iinfo(np.uint64).max
+    bar = ~np.uint64(0)
     for window, tile in labels.each_tile():
-        matches = is_wanted[tile]
-        row_counts[window.slices[0]] += np.count_nonzero(matches, axis=1)
-        rows, columns = np.ogrid[window.slices]
-        cells = (rows * grid.width + columns)[matches]
-        cells = cells[lottery(cells, seed) <= bar]
+        cells, counts = entrants(tile, window, grid.width, is_wanted, seed, bar)
+        row_counts[window.slices[0]] += counts
         kept = np.concatenate([kept, cells[~barred(cells)] if barred else cells])
         if len(kept) > count:
             kept = kept[_winners(kept, count, seed)]
