@@ -103,7 +103,7 @@ class Search:
 
     @property
     def keeps_fits(self) -> bool:
-        """Whether later trials are read off earlier fits, which a slice or a checkpoint would leave behind."""
+        """Whether trials are read off earlier fits, which a slice or a checkpoint would leave behind."""
         return bool(self.space) and self.budget.adaptive and self._objective.remembers
 
     def advance(self, seconds: float = math.inf, share: bool = False) -> list[Slice]:
