@@ -18,7 +18,7 @@ SITES = {
     "York": ("york-2015/20mDTM.tif", "york-2015/york_validation_buffer.tif"),
     "Red River": ("red-river-2011/DEM_cut_rs.tif", "red-river-2011/Red_River_rc.tif"),
 }
-MOST_EVALUATIONS = {"jiangxi": 20, "van-ban": 3000, "hue": 210, "ha-tinh": 2500}
+MOST_EVALUATIONS = {"jiangxi": 20, "hue": 210, "ha-tinh": 2500}
 
 
 def scores(study, site):

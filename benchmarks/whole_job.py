@@ -5,7 +5,6 @@ Both do the studies' DEM factors, five spatial folds, a random split, a forest o
 in eight and is charged for all of them, unless --full is given.
 """
 
-import os
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,8 +27,12 @@ def measure(name, files, stride):
     both = run_job(files, *STUDIES_FOREST)
     peer = plain_script(files, stride)
     compare(f"whole job, {name}", both, "plain script" + " (prediction sampled)" * (stride > 1), peer, 5)
-    one = run_job(files, *STUDIES_FOREST, cores=1, code=_SHARE)
-    two = both if len(os.sched_getaffinity(0)) == 2 else run_job(files, *STUDIES_FOREST, cores=2)
+    cores_and_extras(f"{name}, the forest", files, STUDIES_FOREST)
+    cores_and_extras(f"{name}, default recipe", files, ())
+
+
+def cores_and_extras(name, files, settings):
+    one, two = run_job(files, *settings, cores=1, code=_SHARE), run_job(files, *settings, cores=2)
     gain, added = one.wall / two.wall, float(one.result.last_line)
     figure = f"{gain:.2f}x ({two.wall:.3g} s; one core {one.wall:.3g} s)"
     row(f"two cores against one, {name}", figure, "1.7x", gain >= 1.7)
@@ -37,7 +40,8 @@ def measure(name, files, stride):
 
 
 def main():
-    run_job(YORK, *STUDIES_FOREST)  # Any kernel that is not yet compiled.
+    for settings in (STUDIES_FOREST, ()):
+        run_job(YORK, *settings)  # Any kernel that is not yet compiled.
     measure("York", YORK, 1)
     if "--quick" not in sys.argv:
         with TemporaryDirectory() as folder:

@@ -37,8 +37,8 @@ def run_graph(
 
     # Threads share imports and compiled kernels, and the heavy work releases the GIL.
     with warnings.catch_warnings(), ThreadPoolExecutor(workers or core_count(), "task") as pool:
-        # rasterio hides this for its own scratch datasets, but by a means that fails among threads.
-        warnings.filterwarnings("ignore", "Dataset has no geotransform")
+        # rasterio hides these for its own scratch datasets, but by a means that fails among threads.
+        warnings.filterwarnings("ignore", "Dataset has no geotransform|The given matrix is equal")
         try:
             while True:
                 for ready in graph.advance():
