@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
 from unittest.mock import patch
@@ -40,9 +41,13 @@ def whole_job(cluster, client, site):
         subprocess.run([program, *arguments], check=True, capture_output=True)
 
     def afresh(run):
-        cluster.forget_results()
-        with patch.dict(os.environ, FLOODPRONE_CACHE=scratch()):
-            return timed(run)
+        """The quicker of two runs."""
+        timings = []
+        for _ in range(2):
+            cluster.forget_results()
+            with patch.dict(os.environ, FLOODPRONE_CACHE=scratch()):
+                timings.append(timed(run))
+        return replace(min(timings, key=lambda timing: timing.wall), result=timings[-1].result)
 
     by_command = afresh(command), afresh(lambda: command("--gateway", client.connection.address))
     in_python = (

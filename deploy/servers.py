@@ -17,13 +17,19 @@ from deploy.programs import find
 START_SECONDS = 180
 
 
+_ports_given: set[int] = set()
+
+
 def free_port() -> int:
-    """A port below the range from which the system gives them to outgoing connections.
+    """A port, never the same twice, below the range from which the system gives them to outgoing connections.
 
     One from that range could be taken by a client's retries while its server restarts.
     """
     while True:
         port = 15000 + secrets.randbelow(17000)
+        if port in _ports_given:
+            continue
+        _ports_given.add(port)
         with socket.socket() as probe:
             try:
                 probe.bind(("127.0.0.1", port))

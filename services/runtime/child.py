@@ -1,5 +1,6 @@
 """The process in which tasks run: a task on each line of its input, an outcome on each line of its output."""
 
+import gc
 import json
 import os
 import shutil
@@ -70,5 +71,6 @@ def _run(ready: Ready, store: Store) -> tuple[str, str]:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(50_000)  # Or the libraries' many objects are searched for cycles again and again.
     with single_threaded_libraries():
         main(*sys.argv[1:])

@@ -20,7 +20,7 @@ from floodprone.ingestion.stack import FactorStack
 from floodprone.notes import Note
 from floodprone.pipeline.exposure import assess_exposure
 from floodprone.pipeline.ingesting import Ingested
-from floodprone.pipeline.reporting import Assessed, Findings, illustrate, write_findings
+from floodprone.pipeline.reporting import Assessed, Findings, assess, illustrate, write_findings
 from floodprone.pipeline.tasks import task
 from floodprone.prediction.classes import classify
 from floodprone.prediction.published import Published, published_files
@@ -36,11 +36,10 @@ class Product:
 
     model: Published
     stack: FactorStack | None
-    maps: Maps | None
-    unit_scores: list[Array] | None
     notes: list[Note]
-    validation: Validation | None
-    assessed: Assessed | None
+    assessed: Assessed | None = None
+    maps: Maps | None = None
+    unit_scores: list[Array] | None = None
 
 
 @dataclass(frozen=True)
@@ -70,9 +69,8 @@ def deliver(recipe: Recipe, inputs: Inputs, ingested: Ingested, product: Product
             exposure = assess_exposure(recipe.assets, recipe.zones, own, maps.surfaces[0])
     if maps and ingested.catchments and product.unit_scores:
         files["catchments.gpkg"] = _catchments_file(ingested.catchments, product.unit_scores, maps)
-    if product.validation and product.assessed:
-        located = product.validation.samples.located
-        files["samples.gpkg" if located else "samples.csv"] = _samples_file(product.validation)
+    if product.assessed:
+        files |= product.assessed.files
         origin = model.origin | {"events": _events(recipe, readings.inventory)} | product.assessed.origin
         model = replace(model, origin=origin, calibration=product.assessed.card.calibration)
     if maps and readings.dem:
@@ -153,8 +151,13 @@ def _model_files(model: Published) -> dict[str, Blob]:
     return {f"model/{name}": Blob.of_bytes(data) for name, data in published_files(model).items()}
 
 
-@task("prediction")
-def _samples_file(validation: Validation) -> Blob:
+@task("training")
+def appraise(validation: Validation, seed: int) -> Assessed:
+    """All this holds the GIL, so it is one task, which runs beside the map's tiles."""
+    return replace(assess(validation, seed), files=_samples_file(validation))
+
+
+def _samples_file(validation: Validation) -> dict[str, Blob]:
     import shapely
 
     samples, folds = validation.samples, validation.folds
@@ -170,9 +173,11 @@ def _samples_file(validation: Validation) -> Blob:
     for factor, values in zip(samples.factors, samples.values.T, strict=True):
         columns[f"{factor.name}_factor" if factor.name in columns else factor.name] = values
     if samples.located:
-        return gpkg_blob("samples", shapely.points(samples.x, samples.y), columns, samples.crs)
+        return {
+            "samples.gpkg": gpkg_blob("samples", shapely.points(samples.x, samples.y), columns, samples.crs)
+        }
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-    return csv_blob([dict(zip(columns, row, strict=True)) for row in rows])
+    return {"samples.csv": csv_blob([dict(zip(columns, row, strict=True)) for row in rows])}
 
 
 @task("prediction")

@@ -15,12 +15,11 @@ from floodprone.ingestion.dem import Dem
 from floodprone.ingestion.terrain.catalogue import TERRAIN_FACTORS
 from floodprone.ingestion.terrain.stack import Terrain
 from floodprone.notes import Note
-from floodprone.pipeline.delivering import Outputs, Product, deliver
+from floodprone.pipeline.delivering import Outputs, Product, appraise, deliver
 from floodprone.pipeline.ingesting import Ingested, ingest
 from floodprone.pipeline.mapping import Panel, make_maps, paint_units, score_cells, score_units
 from floodprone.pipeline.matching import require_factors, stack_for_model, stack_for_table
 from floodprone.pipeline.reading import read_dem
-from floodprone.pipeline.reporting import assess
 from floodprone.pipeline.sampling import Sampled, sample_ingested
 from floodprone.pipeline.tasks import task
 from floodprone.pipeline.terrain import build_terrain
@@ -108,7 +107,7 @@ def _map_trained(recipe: Recipe, inputs: Inputs, ingested: Ingested, validation:
     published = Published(
         winner.name, models[0], committee, domain, typical, samples.factors, [], size_m, origin
     )
-    product = Product(published, stack, None, None, notes, validation, assess(validation, recipe.seed))
+    product = Product(published, stack, notes, appraise(validation, recipe.seed))
     if stack:
         panel = Panel(models, committee, domain)
         product = _with_maps(product, [trial.name for trial in mapped], panel, ingested, recipe.classes)
@@ -169,9 +168,7 @@ def _map_published(model: Published, recipe: Recipe, inputs: Inputs, ingested: I
     classes = ClassSettings(breaks=model.breaks[:-1]) if model.breaks else recipe.classes
     classes = recipe.classes if recipe.classes.breaks else classes
     panel = Panel([model.model], model.committee, model.domain)
-    product = _with_maps(
-        Product(model, stack, None, None, notes, None, None), [model.name], panel, ingested, classes
-    )
+    product = _with_maps(Product(model, stack, notes), [model.name], panel, ingested, classes)
     return deliver(recipe, inputs, ingested, product)
 
 

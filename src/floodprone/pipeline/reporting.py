@@ -1,7 +1,7 @@
 """From a run's results to its summary, tables, figures and report."""
 
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +35,7 @@ class Assessed:
     card: Scorecard
     explanation: Explanation
     figures: Stored[dict[str, str]]
+    files: dict[str, Blob] = field(default_factory=dict)
 
     @property
     def origin(self) -> dict[str, Any]:
@@ -55,21 +56,7 @@ class Findings:
 
 
 def assess(validation: Validation, seed: int) -> Assessed:
-    return _chart_scores(_score(validation, seed), _explain(validation, seed))
-
-
-@task("training")
-def _score(validation: Validation, seed: int) -> Scorecard:
-    return score_all(validation, seed)
-
-
-@task("training")
-def _explain(validation: Validation, seed: int) -> Explanation:
-    return explain_model(validation, seed)
-
-
-@task("training")
-def _chart_scores(card: Scorecard, explanation: Explanation) -> Assessed:
+    card, explanation = score_all(validation, seed), explain_model(validation, seed)
     return Assessed(card, explanation, Stored(charts.score_charts(card, explanation)))
 
 

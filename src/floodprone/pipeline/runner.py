@@ -1,10 +1,12 @@
 """The local runner: a job's graph on a pool of threads."""
 
+import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import TypeVar, cast
 
@@ -16,6 +18,17 @@ from floodprone.pipeline.tasks import code_versions
 
 T = TypeVar("T")
 Watcher = Callable[[Tally], None]
+
+
+@contextmanager
+def _quick_turns() -> Iterator[None]:
+    """Beside a task in pure Python, a thread back from a kernel would wait 5 ms for the GIL each time."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1e-4)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)
 
 
 def run_graph(
@@ -36,7 +49,11 @@ def run_graph(
             finished.put(error)
 
     # Threads share imports and compiled kernels, and the heavy work releases the GIL.
-    with warnings.catch_warnings(), ThreadPoolExecutor(workers or core_count(), "task") as pool:
+    with (
+        _quick_turns(),
+        warnings.catch_warnings(),
+        ThreadPoolExecutor(workers or core_count(), "task") as pool,
+    ):
         # rasterio hides these for its own scratch datasets, but by a means that fails among threads.
         warnings.filterwarnings("ignore", "Dataset has no geotransform|The given matrix is equal")
         try:
