@@ -18,10 +18,15 @@ def timed_job(cluster, call):
 
 
 def two_against_one(cluster, quick):
-    def searches(rows, population):
-        """One for each fold, as a run makes them."""
+    def searches(count, rows, population):
         tuner = {"name": "de", "population": population, "iterations": 1}
-        return [search_of("svr", tuner, rows, seed=fold) for fold in range(5)]
+        return [search_of("svr", tuner, rows, seed=fold) for fold in range(count)]
+
+    # Short searches go whole to a worker, so five of them divide unevenly. A long one is cut into slices.
+    work = {
+        "five short SVR searches": (5, 3700, 4 if quick else 12),
+        "one SVR search": (1, 3700, 16 if quick else 96),
+    }
 
     cluster.start("gateway")
     cluster.start("tuning", lanes="short")
@@ -29,14 +34,14 @@ def two_against_one(cluster, quick):
     for count, core in enumerate(psutil.Process().cpu_affinity()[:2], start=1):
         psutil.Process(cluster.launch("tuning", lanes="long").process.pid).cpu_affinity([core])
         cluster.await_workers("tuning.long", count)
-        timed_job(cluster, searches(1000 + count, 4))  # Loads the libraries.
+        timed_job(cluster, searches(5, 1000 + count, 4))  # Loads the libraries.
         cluster.forget_results()
-        runs.append(timed_job(cluster, searches(3700, 4 if quick else 12)))
-    (one, alone), (two, together) = runs
-    assert list(map(trials, one)) == list(map(trials, two))
-    figure = f"{alone / together:.2f}x ({together:.1f} s; one worker {alone:.1f} s; the same trials)"
-    what = f"two one-core workers against one, on five SVR searches of {one[0].evaluations} trials"
-    row(what, figure, "1.8x", alone / together >= 1.8)
+        runs.append([timed_job(cluster, searches(*sizes)) for sizes in work.values()])
+    for name, (one, alone), (two, together) in zip(work, *runs, strict=True):
+        assert list(map(trials, one)) == list(map(trials, two))
+        figure = f"{alone / together:.2f}x ({together:.1f} s; one worker {alone:.1f} s; the same trials)"
+        what = f"two one-core workers against one, on {name} of {one[0].evaluations} trials"
+        row(what, figure, "1.8x", alone / together >= 1.8)
 
 
 def many_sleepers(cluster, quick):
