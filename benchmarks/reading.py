@@ -28,11 +28,12 @@ POLAND = DATA / "dem-poland-large/poland_3arcsec.tif"
 YORK = DATA / "york-2015/20mDTM.tif"
 TABLE = DATA / "table-flood-15k/Flood_data.csv"
 PEAK_MEMORY = """
-import resource, sys
+import sys
 from pathlib import Path
 from benchmarks import reading
 getattr(reading, sys.argv[1])(Path(sys.argv[2]))
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
+# getrusage would give the peak of the process that started this one.
+print(int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) // 1024)
 """
 
 
