@@ -1,6 +1,6 @@
 """Each job through each interface, on a mountain DEM that nothing was tuned on, and on nine of it.
 
-The gateway is `floodprone-service all`, already warm. Every job that makes a map starts on an empty store.
+The gateway is `floodprone-service all`, already warm. No job that makes a map finds stored work.
 """
 
 import os
