@@ -1,7 +1,7 @@
 # One image for all six services and the command line. From the repository's root:
 #   docker build -f deploy/Dockerfile -t floodprone .
 # `--build-arg EXTRAS=all` adds torch, for the cnn model.
-ARG BASE=docker.io/library/debian:bookworm-slim
+ARG BASE=debian:bookworm-slim
 
 FROM ${BASE} AS runtime
 RUN apt-get update \
