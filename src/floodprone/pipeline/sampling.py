@@ -36,10 +36,7 @@ def sample_ingested(recipe: Recipe, ingested: Ingested) -> Sampled:
     readings, settings = ingested.readings, (recipe.sampling, recipe.validation, recipe.seed)
     if readings.table and recipe.samples:
         return _sample_table(readings.table.units, recipe.factors, recipe.samples.path, True, *settings)
-    if not (readings.inventory and ingested.stack):
-        raise InputError(
-            "recipe: there are no floods to learn from. Add `floods: FILE`, or use --floods FILE."
-        )
+    assert readings.inventory and ingested.stack  # `plan.check` has refused a recipe with no floods.
     inventory = replace(readings.inventory, notes=[], dropped={})
     if recipe.calibrated and inventory.background:
         raise InputError(
