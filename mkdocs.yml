@@ -29,7 +29,7 @@ plugins:
             heading_level: 3
 nav:
   - Start: [index.md, install.md, tutorial.md, data.md, fetch.md, qgis.md, glossary.md]
-  - Inputs: [recipe.md, inputs.md, layers.md, radar.md, scale.md]
+  - Inputs: [recipe.md, inputs.md, tables.md, layers.md, radar.md, scale.md]
   - Results: [report.md, default-map.md, depth.md, exposure.md, exports.md, scoring.md, outputs.md]
   - Methods: [validation.md, factors.md, hydrology.md, catchments.md, models.md, tuning.md, studies.md, performance.md]
   - Python: [python.md, reference.md]
