@@ -21,7 +21,7 @@ SITES = {
     "Red River": ("red-river-2011/DEM_cut_rs.tif", "red-river-2011/Red_River_rc.tif"),
 }
 # By model. Any other has its study's whole budget.
-MOST_EVALUATIONS = {"hue": {"svr": 120, "rf": 120, "mlp": 60}, "ha-tinh": {"anfis": 2500}}
+MOST_EVALUATIONS = {"hue": {"svr": 300, "mlp": 90}}
 
 
 def capped(study, model):
@@ -32,7 +32,7 @@ def capped(study, model):
 
 
 def scores(study, site):
-    recipe = parse_recipe(starter(study, *(DATA / name for name in SITES[site])))
+    recipe = parse_recipe(starter(study, *([DATA / name] for name in SITES[site])))
     recipe = recipe.model_copy(update={"models": [capped(study, model) for model in recipe.models]})
     inputs = gather_inputs(recipe)
     with Machine().job(recipe, inputs) as job:
