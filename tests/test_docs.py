@@ -1,6 +1,7 @@
 """A page's `sh` and `python` blocks run, in order, in a folder made by `floodprone example demo .`.
 
-A `py` block is a fragment of the source, and a `console` block needs more than a test has.
+A `py` block is a fragment of the source, and a `console` block needs more than a test has. The tutorial's
+`text` blocks are lines that its commands print.
 """
 
 import json
@@ -37,6 +38,11 @@ def blocks(page, *languages):
         for language, text in found
         if language in languages and not text.startswith("make ")
     ]
+
+
+def words_and_figures(line):
+    parts = re.split(r"([-+]?\d+(?:[.,]\d+)*)", " ".join(line.split()))
+    return parts[::2], [float(figure.replace(",", "")) for figure in parts[1::2]]
 
 
 def pages_with(*languages):
@@ -78,10 +84,17 @@ def test_the_commands_run(page, demo, tmp_path, request):
     }
     if page.name in NEEDS:
         settings |= request.getfixturevalue(NEEDS[page.name])
+    printed = []
     for language, block in blocks(page, "sh", "python"):
         program = ["bash", "-euc"] if language == "sh" else [sys.executable, "-c"]
         ran = subprocess.run([*program, block], cwd=tmp_path, env=os.environ | settings, capture_output=True)
         assert ran.returncode == 0, f"{block}\n{ran.stderr.decode()}"
+        printed += map(words_and_figures, ran.stdout.decode().splitlines())
+    if page.name == "tutorial.md":
+        for line in "".join(block for _, block in blocks(page, "text")).splitlines():
+            words, figures = words_and_figures(line)
+            # Another kind of processor may round differently.
+            assert (words, pytest.approx(figures, rel=0.01, abs=0.003)) in printed, line
 
 
 def overlaid(defaults, values):

@@ -3,8 +3,6 @@
 import json
 from typing import Annotated
 
-import typer
-
 from floodprone.cli import options
 from floodprone.cli.terminal import say
 
@@ -13,14 +11,12 @@ LISTED = 10
 
 def explain(
     run_dir: options.RunArgument,
-    x: Annotated[float, typer.Option("--x", "--lon", help="Easting, or longitude.")],
-    y: Annotated[float, typer.Option("--y", "--lat", help="Northing, or latitude.")],
-    crs: Annotated[
-        str | None, typer.Option(help="The point's, such as EPSG:4326. By default, the map's.")
-    ] = None,
+    x: Annotated[float, options.X],
+    y: Annotated[float, options.Y],
+    crs: options.PlaceCrs = None,
     as_json: options.JsonFlag = False,
 ) -> None:
-    """Say which factors raised or lowered one place's score, against typical land on the map."""
+    """Say which factors raised or lowered one place's score, against the map's average."""
     from floodprone.local.reasons import explain_place
 
     found = explain_place(run_dir, x, y, crs)
@@ -28,11 +24,11 @@ def explain(
         return say([json.dumps(found, indent=1)])
     listed, rest = found["factors"][:LISTED], found["factors"][LISTED:]
     width = max(len(factor["name"]) for factor in listed)
-    lines = [
-        f"Score {found['susceptibility']:.3f} ({found['class']}); typical land scores {found['typical']:.3f}."
-    ]
+    score, average = found["susceptibility"], found["typical"]
+    lines = [f"Score {score:.3f} ({found['class']}); the map's average is {average:.3f}."]
     if not found["applicable"]:
         lines.append("The model does not apply to this place, so do not trust its score.")
+    lines.append(f"effect  {'factor':{width}}  value here")
     for factor in listed:
         value = "missing" if factor["value"] is None else f"{factor['value']:.4g} {factor['unit']}"
         lines.append(

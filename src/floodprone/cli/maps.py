@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from floodprone.cli import remote
+from floodprone.cli import options, remote
 from floodprone.cli.listing import LimitOption, VersionOption, moment, show, show_each, word
 from floodprone.cli.remote import GatewayOption, JsonOption, connect
 
@@ -63,9 +63,9 @@ def download(
 @app.command()
 def point(
     name: Name,
-    x: Annotated[float, typer.Option("--x", help="Easting or longitude.", show_default=False)],
-    y: Annotated[float, typer.Option("--y", help="Northing or latitude.", show_default=False)],
-    crs: Annotated[str | None, typer.Option(help="Such as EPSG:4326. The map's own by default.")] = None,
+    x: Annotated[float, options.X],
+    y: Annotated[float, options.Y],
+    crs: options.PlaceCrs = None,
     version: VersionOption = 0,
     gateway: GatewayOption = None,
 ) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 RecipeArgument = Annotated[
-    Path | None, typer.Argument(metavar="[RECIPE]", help="A YAML recipe. `floodprone init` writes one.")
+    Path | None, typer.Argument(metavar="RECIPE", help="A YAML recipe. `floodprone init` writes one.")
 ]
 RunArgument = Annotated[Path, typer.Argument(metavar="RUN_DIR", help="A folder that `floodprone run` wrote.")]
 DemOption = Annotated[
@@ -25,4 +25,9 @@ SetOption = Annotated[
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder for the results.")]
 Workers = Annotated[int | None, typer.Option(metavar="N", help="Cores to use. By default, all.")]
 Memory = Annotated[str | None, typer.Option(metavar="SIZE", help="Memory to stay within, such as 2GB.")]
+X = typer.Option("--x", "--lon", metavar="X", help="Easting. For a longitude, add --crs EPSG:4326.")
+Y = typer.Option("--y", "--lat", metavar="Y", help="Northing, or latitude.")
+PlaceCrs = Annotated[
+    str | None, typer.Option("--crs", metavar="CRS", help="The CRS of --x and --y. By default, the map's.")
+]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]

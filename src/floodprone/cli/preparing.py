@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -78,7 +79,7 @@ def init(
 def example(
     name: Annotated[str, typer.Argument(help="demo (a simulated flood) or york (a real one, downloaded).")],
     folder: Annotated[
-        Path | None, typer.Argument(metavar="[DIR]", help="By default, the example's name.")
+        Path | None, typer.Argument(metavar="DIR", help="By default, the example's name.")
     ] = None,
 ) -> None:
     """Write an elevation model, a flood record and a recipe into a folder."""
@@ -87,4 +88,6 @@ def example(
     folder = folder or Path(name)
     about = write_example(name, folder)
     command = ["floodprone", "run", str(folder / "recipe.yaml"), "--out", str(folder / "run")]
-    say([about, f"Map it with: {shlex.join(command)}"])
+    # Windows' command prompt would take a shell's single quotes for part of the path.
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    say([about, f"Map it with: {join(command)}"])

@@ -172,9 +172,9 @@ def download(
 @jobs_app.command()
 def point(
     job_id: JobArgument,
-    x: Annotated[float, typer.Option("--x", "--lon", help="Easting or longitude.", show_default=False)],
-    y: Annotated[float, typer.Option("--y", "--lat", help="Northing or latitude.", show_default=False)],
-    crs: Annotated[str | None, typer.Option(help="Such as EPSG:4326. The map's own by default.")] = None,
+    x: Annotated[float, options.X],
+    y: Annotated[float, options.Y],
+    crs: options.PlaceCrs = None,
     gateway: GatewayOption = None,
 ) -> None:
     """Show a finished map at one place, and which factors raised or lowered its score."""

@@ -7,6 +7,7 @@ import typer
 
 from floodprone.cli import options
 from floodprone.cli.terminal import note_lines, progress, say
+from floodprone.errors import InputError
 
 
 def scenario(
@@ -16,11 +17,9 @@ def scenario(
     level: Annotated[
         float | None, typer.Option(metavar="METRES", help="At --x and --y, or else at the recipe's gauge.")
     ] = None,
-    x: Annotated[float | None, typer.Option("--x", "--lon", help="Easting, or longitude.")] = None,
-    y: Annotated[float | None, typer.Option("--y", "--lat", help="Northing, or latitude.")] = None,
-    crs: Annotated[
-        str | None, typer.Option(help="The place's, such as EPSG:4326. By default, the map's.")
-    ] = None,
+    x: Annotated[float | None, options.X] = None,
+    y: Annotated[float | None, options.Y] = None,
+    crs: options.PlaceCrs = None,
     return_period: Annotated[
         float | None, typer.Option(metavar="YEARS", help="From the table at the recipe's gauge.")
     ] = None,
@@ -39,6 +38,10 @@ def scenario(
     from floodprone.local.running import Machine
     from floodprone.local.scenarios import scenario_locally
 
+    if rise is None and level is None and return_period is None and not without:
+        raise InputError(
+            "say how high the water is, with --rise METRES, --level METRES or --return-period YEARS."
+        )
     keys = {"rise": rise, "level": level, "x": x, "y": y, "crs": crs, "return_period": return_period}
     with progress() as watch:
         machine = Machine.limited(workers, memory, watch)

@@ -165,7 +165,7 @@ def delete(name: Name, gateway: GatewayOption = None) -> None:
 
 
 def _headline(schedule: "Schedule") -> str:
-    parts = [schedule.name, f"{word(schedule, 'mode')} {schedule.map}"]
+    parts = [schedule.name, f"map {schedule.map}", f"mode {word(schedule, 'mode')}"]
     if schedule.cron:
         parts.append(f"'{schedule.cron}' {schedule.time_zone}")
     if schedule.run_on_push:
