@@ -286,7 +286,7 @@ def test_the_jobs_command(six, york, york_job, tmp_path, monkeypatch):
 
     assert f"{job_id}  succeeded" in command("jobs", "watch", job_id).stdout
     assert json.loads(command("jobs", "list", "--limit", 1, "--json").stdout)["id"] == job_id
-    assert "flood_rise = " in command("jobs", "point", job_id, "--x", 460_000, "--y", 451_510).stdout
+    assert "  flood_rise " in command("jobs", "point", job_id, "--x", 460_000, "--y", 451_510).stdout
     command("jobs", "download", job_id, "--out", tmp_path)
     assert_same_run(tmp_path, york_job[1])
     assert json.loads((tmp_path / "summary.json").read_text())["tasks"]["run"] == 0

@@ -7,8 +7,8 @@ import pytest
 import rasterio
 
 import floodprone
+from floodprone.exports.map_folder import MapFolder
 from floodprone.local.reasons import explain_place
-from floodprone.local.running import open_run
 from floodprone.training.fitted import FittedModel
 
 RUNS = [
@@ -23,7 +23,7 @@ TOLERANCE = 1e-4
 def test_every_model_gives_the_same_scores_and_can_be_saved_again(old_runs, name):
     expected = np.load(old_runs / "expected" / f"{name}.npz")
 
-    saved, _ = open_run(old_runs / "runs" / name)
+    saved = MapFolder.open(old_runs / "runs" / name).saved_model()
 
     for stored, scores in zip([saved.model, *saved.committee], expected["scores"], strict=True):
         for model in (stored.get(), FittedModel.from_files(stored.get().to_files())):

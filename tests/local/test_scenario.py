@@ -24,16 +24,16 @@ def folder(tmp_path_factory):
     (folder / "marks.csv").write_text("x,y,Depth (cm)\n" + rows)
     floods = [
         {"path": write_tif(folder / f"{n}.tif", under(GROUND, BED + stage) * ~BEHIND), "name": name}
-        for n, (name, stage) in enumerate([("../Small one", 2), ("Large", 3)])
+        for n, (name, stage) in enumerate([("../Small one", 2), ("Большой", 3)])
     ]
     recipe = {
         "dem": write_tif(folder / "dem.tif", GROUND),
-        "floods": [*floods, {"path": folder / "marks.csv", "name": "Large", "crs": "EPSG:32616"}],
+        "floods": [*floods, {"path": folder / "marks.csv", "name": "Большой", "crs": "EPSG:32616"}],
         "defences": {"path": folder / "wall.csv", "height": "height", "crs": "EPSG:32616"},
         "gauge": {
             "x": float(x),
             "y": float(gauge_y),
-            "levels": {"../Small one": 3, "Large": 4},
+            "levels": {"../Small one": 3, "Большой": 4},
             "return_periods": folder / "periods.csv",
         },
         "scenarios": [0.5, {"name": "<b>Breach</b>", "return_period": 100, "without": "all"}],
@@ -48,7 +48,7 @@ def test_a_run_writes_each_flood_and_scenario_and_reports_them(folder):
     summary = json.loads((run / "summary.json").read_text())
     water = summary["water"]
     folders = [flood["folder"] for flood in water["events"] + water["scenarios"]]
-    assert folders == ["events/small-one", "events/large", "scenarios/rise-0.5-m", "scenarios/b-breach-b"]
+    assert folders == ["events/small-one", "events/большой", "scenarios/rise-0.5-m", "scenarios/b-breach-b"]
     for name, stage in zip(["", *folders], (3, 2, 3, 3.5, 4), strict=True):
         truth = np.maximum(BED + stage - GROUND, 0) * (~BEHIND | ("breach" in name))
         assert np.abs(read_tif(run / name / "depth.tif") - truth)[truth > 0].mean() < 0.15
@@ -63,6 +63,16 @@ def test_defended_land_is_never_in_the_safest_class(folder):
     assert protected[BEHIND & (GROUND < BED + 3)].all() and classes[protected == 1].min() > 1
     counted = [row["cells"] for row in json.loads((folder / "run" / "summary.json").read_text())["classes"]]
     assert counted == np.bincount(classes.ravel(), minlength=6)[1:].tolist()
+
+
+def test_an_explanation_of_defended_land_adds_up_to_the_map_s_score(folder):
+    scores, protected = (read_tif(folder / "run" / f"{name}.tif") for name in ("susceptibility", "protected"))
+    lowest = np.unravel_index(np.where(protected == 1, scores, 1).argmin(), scores.shape)
+    found = floodprone.explain(folder / "run", *centres(*lowest))
+    shares = {factor["name"]: factor["contribution"] for factor in found["factors"]}
+    assert (found["susceptibility"], found["class"]) == (scores[lowest], "low")
+    assert shares["behind a defence"] > 0
+    assert found["typical"] + sum(shares.values()) == pytest.approx(scores[lowest], abs=1e-6)
 
 
 def test_the_command_and_python_give_the_recipe_s_scenario_from_the_run_s_work(folder):

@@ -136,6 +136,9 @@ def test_a_model_does_not_apply_to_a_plain_too_level_to_steer_a_flood(york, whol
     summary = floodprone.predict(york.folder / "whole", out=york.folder / "plain", dem=level)
     assert summary["verdict"]["level"] == "unsupported"
     assert summary["applicable_share"] < 0.1
+    with rasterio.open(york.folder / "plain" / "applicability.tif") as file:
+        place = file.xy(*np.argwhere(file.read(1) == 0)[5000])
+    assert not floodprone.explain(york.folder / "plain", *place)["applicable"]
 
 
 def test_more_rain_never_lowers_a_score_even_where_the_record_says_otherwise(tmp_path):

@@ -1,7 +1,7 @@
 """`floodprone explain`."""
 
 import json
-from typing import Annotated
+from typing import Annotated, Any
 
 from floodprone.cli import options
 from floodprone.cli.terminal import say
@@ -20,9 +20,12 @@ def explain(
     from floodprone.local.reasons import explain_place
 
     found = explain_place(run_dir, x, y, crs)
-    if as_json:
-        return say([json.dumps(found, indent=1)])
-    listed, rest = found["factors"][:LISTED], found["factors"][LISTED:]
+    say([json.dumps(found, indent=1)] if as_json else explanation_lines(found, LISTED))
+
+
+def explanation_lines(found: dict[str, Any], most: int) -> list[str]:
+    """For what `floodprone.explain` returns. The factors after the first `most` share one line."""
+    listed, rest = found["factors"][:most], found["factors"][most:]
     width = max(len(factor["name"]) for factor in listed)
     score, average = found["susceptibility"], found["typical"]
     lines = [f"Score {score:.3f} ({found['class']}); the map's average is {average:.3f}."]
@@ -31,9 +34,8 @@ def explain(
     lines.append(f"effect  {'factor':{width}}  value here")
     for factor in listed:
         value = "missing" if factor["value"] is None else f"{factor['value']:.4g} {factor['unit']}"
-        lines.append(
-            f"{factor['contribution']:+.3f}  {factor['name']:{width}}  {value:12} {factor['description']}"
-        )
+        line = f"{factor['contribution']:+.3f}  {factor['name']:{width}}  {value:12} {factor['description']}"
+        lines.append(line.rstrip())
     if rest:
         lines.append(f"{sum(factor['contribution'] for factor in rest):+.3f}  {len(rest)} other factors")
-    say(lines)
+    return lines

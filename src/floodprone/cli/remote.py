@@ -1,5 +1,6 @@
 """`floodprone jobs`, and `floodprone run --gateway`. gRPC is imported only once a command needs it."""
 
+import math
 import sys
 from datetime import datetime
 from itertools import islice
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from floodprone.cli import options
+from floodprone.cli.explaining import explanation_lines
 from floodprone.cli.terminal import say
 from floodprone.errors import InputError
 
@@ -186,13 +188,23 @@ def print_point(found: "Points", x: float, y: float) -> None:
     """The first of some points that were looked up with `explain`."""
     if not found.classes[0]:
         raise InputError(f"({x}, {y}) is not on the map. Check the order of x and y, and --crs.")
-    lines = [f"Score {found.susceptibility[0]:.3f} (class {found.classes[0]})."]
-    if not found.applicability[0]:
-        lines.append("The model does not apply to this place, so do not trust its score.")
-    lines += [f"{name}: {values[0]:.3g}" for name, values in found.layers.items()]
-    for name, share in sorted(found.contributions.items(), key=lambda item: -abs(item[1][0])):
-        lines.append(f"{share[0]:+.3f}  {name} = {found.factors[name][0]:.6g}")
-    say(lines)
+    shares = {name: float(column[0]) for name, column in found.contributions.items()}
+    values = {name: None if math.isnan(column[0]) else column[0] for name, column in found.factors.items()}
+    factors = [
+        {"name": name, "value": values.get(name, 1), "contribution": share, "unit": "", "description": ""}
+        for name, share in sorted(shares.items(), key=lambda item: -abs(item[1]))
+        # The lift behind a defence is no factor, and is listed only where there is one.
+        if name in values or share
+    ]
+    explained = {
+        "susceptibility": found.susceptibility[0],
+        "class": f"class {found.classes[0]}",
+        "applicable": found.applicability[0],
+        "typical": found.susceptibility[0] - sum(shares.values()),
+        "factors": factors,
+    }
+    layers = [f"{name}: {column[0]:.3g}" for name, column in found.layers.items()]
+    say(explanation_lines(explained, len(factors)) + layers)
 
 
 def _headline(job: "Job") -> str:

@@ -1,6 +1,7 @@
-"""A finished run's or scenario's folder, as the exports read it."""
+"""A finished run's or scenario's folder, as every later command reads it."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,10 @@ from floodprone.errors import InputError, unknown_name
 from floodprone.geo.grid import Grid
 from floodprone.geo.raster import Raster
 from floodprone.maps.output_layers import OUTPUT_LAYERS, OutputLayer, layer_of
+from floodprone.maps.saved_model import SavedModel, read_model
 from floodprone.maps.styles import class_style
+from floodprone.recipe.loading import Paths, load_recipe
+from floodprone.recipe.recipe import Recipe
 from floodprone.release.change import open_map_file
 from floodprone.store.blobs import Blob
 
@@ -95,3 +99,21 @@ class MapFolder:
 
     def raster(self, name: str) -> Raster:
         return open_map_file(Blob.of_file(self.file(name)))
+
+    def saved_model(self) -> SavedModel:
+        root = self._required("model/model.json").parent
+        paths = [path for path in root.rglob("*") if path.is_file()]
+        return read_model({path.relative_to(root).as_posix(): path.read_bytes() for path in paths}, str(root))
+
+    def locked_recipe(self, dem: Paths = None, settings: Sequence[str] = ()) -> Recipe:
+        """The recipe that replays the run, with these changes made."""
+        return load_recipe(self._required("recipe.lock.yaml"), dem, settings=settings)
+
+    def _required(self, name: str) -> Path:
+        # The summary is written last, so a folder without it may be half replaced.
+        for needed in ("summary.json", name):
+            if not (self.path / needed).is_file():
+                raise InputError(
+                    f"{self.path}: has no {needed}. Give a folder that `floodprone run` finished writing."
+                )
+        return self.path / name

@@ -14,6 +14,7 @@ import shapely
 from floodprone.compute.arrays import Array
 from floodprone.errors import InputError
 from floodprone.exports.polygons import ClassPolygons, Polygoniser
+from floodprone.files.names import distinct_names, safe_name
 from floodprone.geo.crs import is_local
 from floodprone.maps.styles import Swatches
 
@@ -31,8 +32,8 @@ def write_polygons(layers: list[Polygoniser], path: Path, title: str) -> None:
         )
     if suffix == ".kmz":
         return _write_kmz(layers, path, title)
-    for position, polygons in enumerate(layers):
-        name = re.sub(r"[^\w.+-]+", "_", polygons.layer.name)
+    names = distinct_names(safe_name(polygons.layer.name) for polygons in layers)
+    for position, (polygons, name) in enumerate(zip(layers, names, strict=True)):
         own = path.with_stem(f"{path.stem}_{name}") if position else path
         if suffix == ".gpkg":
             _write_with_gdal(polygons, path, "GPKG", name)

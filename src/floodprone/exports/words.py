@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 import yaml
-from pydantic import ValidationError
 
 from floodprone.errors import InputError, unknown_name
 from floodprone.recipe.inputs import Text
+from floodprone.recipe.loading import parse_section
 from floodprone.recipe.section import Section
 
 
@@ -79,9 +79,4 @@ def read_words(source: Mapping[str, Any] | Path | None) -> Words:
             raise InputError(f"{name}: not YAML text in UTF-8. Save it as UTF-8.") from None
     if not isinstance(given, Mapping | None):
         raise InputError(f"{name}: words are lines of `key: text`, such as `title: Flood map`.")
-    try:
-        return Words.model_validate(dict(given or {}))
-    except ValidationError as error:
-        fault = error.errors()[0]
-        where = f"`{fault['loc'][0]}`: " if fault["loc"] else ""
-        raise InputError(f"{name}: {where}{fault['msg'].removeprefix('Value error, ')}") from None
+    return parse_section(Words, given or {}, name)

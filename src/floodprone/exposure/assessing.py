@@ -1,6 +1,5 @@
 """Assets and zones laid over a map or a flood, and the files that result."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -23,6 +22,7 @@ from floodprone.exposure.tables import (
     amounts_of,
     metres,
 )
+from floodprone.files.names import distinct_names, safe_name
 from floodprone.files.tables.columns import texts
 from floodprone.files.writing import csv_blob, gpkg_blob
 from floodprone.geo.raster import Raster
@@ -136,13 +136,9 @@ def _labels(assets: Assets) -> dict[str, str]:
 
 def _paths(assets: Assets) -> dict[str, str]:
     """Of the assets that have features."""
-    paths: dict[str, str] = {}
-    for name in (name for name, asset in assets.items() if isinstance(asset, FeatureAsset)):
-        stem = re.sub(r"[^\w-]+", "_", name.lower())[:60].strip("_") or "asset"
-        while f"exposure/assets/{stem}.gpkg" in paths.values():
-            stem += "_"
-        paths[name] = f"exposure/assets/{stem}.gpkg"
-    return paths
+    names = [name for name, asset in assets.items() if isinstance(asset, FeatureAsset)]
+    stems = distinct_names(safe_name(name.lower()) for name in names)
+    return {name: f"exposure/assets/{stem}.gpkg" for name, stem in zip(names, stems, strict=True)}
 
 
 def _notes(assets: Assets, labels: dict[str, str], classed: Tally, has_depth: bool) -> list[Note]:

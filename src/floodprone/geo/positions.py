@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from floodprone.compute.arrays import Array, BoolArray, FloatArray
+from floodprone.compute.arrays import Array, BoolArray, FloatArray, IntArray
+from floodprone.errors import InputError
+from floodprone.geo.crs import parse_crs, transform
 from floodprone.geo.grid import Grid, Window
 
 # A strip's tiles share one sweep of their rows. This many bound a task's memory on any grid.
@@ -23,6 +25,17 @@ def strips(grid: Grid) -> list[Window]:
 def in_cells(grid: Grid, x: FloatArray, y: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Fractional rows and columns, from the grid's north-west corner."""
     return (grid.north - y) / grid.y_step, (x - grid.west) / grid.x_step
+
+
+def locate_points(
+    grid: Grid, x: FloatArray, y: FloatArray, crs: str | None, name: str
+) -> tuple[IntArray, BoolArray]:
+    """As `Grid.locate`, for points in a `crs` as the user typed it, or in the grid's own."""
+    if not crs:
+        return grid.locate(x, y)
+    if not grid.crs:
+        raise InputError(f"{name}: the map has no CRS, so use its own coordinates, with no `crs`.")
+    return grid.locate(*transform(x, y, parse_crs(crs, name), grid.crs))
 
 
 def holds(window: Window, rows: Array, columns: Array) -> BoolArray:

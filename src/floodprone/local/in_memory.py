@@ -4,7 +4,6 @@ Each object is saved as a file, which is then checked, hashed, locked and read l
 """
 
 import inspect
-import re
 import sys
 from collections.abc import Callable, Mapping
 from functools import wraps
@@ -16,6 +15,7 @@ import numpy as np
 from floodprone.compute.process import quiet_libraries
 from floodprone.compute.scratch import scratch_folder
 from floodprone.errors import InputError
+from floodprone.files.names import safe_name
 from floodprone.local import xarrays
 from floodprone.local.folder import check_folder, write_files
 from floodprone.local.map_arrays import MapArray
@@ -98,7 +98,7 @@ def _saved(data: Any, name: str) -> Blob:
         suffix, write = ".fgb", _write_features
     else:
         suffix, write = ".csv", _write_table
-    file_name = (re.sub(r"[^\w-]+", "_", name)[:60] or "input") + suffix
+    file_name = safe_name(name) + suffix
     folder = scratch_folder()
     path = Path(folder.name, file_name)
     try:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from floodprone.compute.arrays import Array, FloatArray
 from floodprone.geo.crs import crs_name
 from floodprone.geo.grid import Grid
+from floodprone.geo.positions import locate_points
 from floodprone.geo.raster import nodata_of
 
 if TYPE_CHECKING:
@@ -67,10 +68,10 @@ class MapArray(NDArrayOperatorsMixin):
 
     def at(self, x: ArrayLike, y: ArrayLike, crs: str | int | None = None) -> FloatArray:
         """The values at points in `crs`, or in the map's own. NaN for nodata, and off the map."""
-        from floodprone.maps.lookup import locate
-
         x, y = np.broadcast_arrays(np.asarray(x, float), np.asarray(y, float))
-        cells, inside = locate(self.grid, x.ravel(), y.ravel(), None if crs is None else str(crs))
+        cells, inside = locate_points(
+            self.grid, x.ravel(), y.ravel(), None if crs is None else str(crs), "points"
+        )
         found = np.ma.filled(self.values.ravel()[cells].astype(float), np.nan)
         return np.where(inside, found, np.nan).reshape(x.shape)[()]
 

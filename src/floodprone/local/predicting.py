@@ -1,6 +1,7 @@
 """Mapping new inputs with a finished run's model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,11 @@ from floodprone.files.sidecars import gather_inputs
 from floodprone.geo.crs import is_local, transform
 from floodprone.geo.grid import Grid
 from floodprone.local.folder import check_folder, write_folder
-from floodprone.local.running import Machine, open_run
+from floodprone.local.running import Machine
+from floodprone.maps.saved_model import SavedModel
 from floodprone.notes import Note
 from floodprone.pipeline import plan
+from floodprone.pipeline.ingesting import Ingested
 from floodprone.recipe.loading import Paths
 from floodprone.recipe.recipe import Recipe
 from floodprone.terrain.dem import dem_grid
@@ -33,12 +36,13 @@ def predict_locally(
     if out.resolve() == folder.resolve():
         raise InputError(f"{out}: holds the run itself, which would be replaced. Give --out another folder.")
     check_folder(out)
-    model, recipe = open_run(folder, dem, settings)
     run = MapFolder.open(folder)
+    model, recipe = run.saved_model(), _recipe_to_apply(run, dem, ["checksums=null", *settings])
     stated = [key for key in OF_THE_PLACE if _value_of(run.recipe, key)]
     left_out = stated if stated and _is_elsewhere(recipe, run) else []
     if left_out:
-        model, recipe = open_run(folder, dem, [*(f"{key}=null" for key in left_out), *settings])
+        dropped = [f"{key}=null" for key in ("checksums", *left_out)]
+        recipe = _recipe_to_apply(run, dem, [*dropped, *settings])
     inputs = gather_inputs(recipe)
     call = plan.apply(model, recipe, inputs)
     with machine.job(recipe, inputs, out) as job:
@@ -48,6 +52,23 @@ def predict_locally(
             text = f"This DEM is of another place, so the run's own {', '.join(left_out)} did not carry over."
             summary = summary | {"notes": [*summary["notes"], asdict(Note("recipe", "dropped", text))]}
         return write_folder(outputs.files, summary, tally, out)
+
+
+@contextmanager
+def read_again(run: MapFolder) -> Iterator[tuple[SavedModel, Ingested]]:
+    """A run's model and what it saw. The run's inputs are read again, and must be as they were."""
+    model, recipe = run.saved_model(), _recipe_to_apply(run)
+    inputs = gather_inputs(recipe)
+    plan.require_locked(recipe, inputs)
+    with Machine().job(recipe, inputs) as job:
+        ingested, _ = job.compute(plan.ingest_for(model, recipe, inputs))
+        yield model, ingested
+
+
+def _recipe_to_apply(run: MapFolder, dem: Paths = None, settings: Sequence[str] = ()) -> Recipe:
+    """The run's recipe without the floods that it learnt from."""
+    recipe = run.locked_recipe(dem, ["floods=null", "models=null", *settings])
+    return recipe.model_copy(update={"samples": None}) if recipe.dem else recipe
 
 
 def _value_of(recipe: dict[str, Any], key: str) -> Any:

@@ -3,7 +3,7 @@
 import errno
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,13 +20,10 @@ from floodprone.files.sidecars import gather_inputs
 from floodprone.local.budget import Budget, budget_for, factor_count
 from floodprone.local.folder import check_folder, write_files, write_folder
 from floodprone.local.forecast import Forecast, expected_work, sample_count
-from floodprone.maps.saved_model import SavedModel, read_model
 from floodprone.models.catalogue import require_extras
 from floodprone.notes import Note
 from floodprone.pipeline import plan
 from floodprone.pipeline.factor_files import factor_files
-from floodprone.pipeline.ingesting import Ingested
-from floodprone.recipe.loading import Paths, load_recipe
 from floodprone.recipe.recipe import Recipe
 from floodprone.store.blobs import Inputs
 from floodprone.store.records import FolderStore
@@ -137,36 +134,6 @@ def _with_forecast(job: Job, recipe: Recipe) -> Job:
     cells, folds = job.budget.grid.size if job.budget.grid else 0, recipe.validation.folds
     work = expected_work(recipe, cells, sample_count(recipe), factor_count(recipe), folds)
     return replace(job, watch=Forecast(work, job.budget.workers, job.watch))
-
-
-def open_run(
-    folder: Path, dem: Paths = None, settings: Sequence[str] = (), same_inputs: bool = False
-) -> tuple[SavedModel, Recipe]:
-    """A run's model, and its recipe as changed for new inputs: without the floods it learnt from."""
-    for name in ("summary.json", "recipe.lock.yaml", "model/model.json"):
-        if not (folder / name).is_file():
-            raise InputError(
-                f"{folder}: has no {name}. Give a folder that `floodprone run` finished writing."
-            )
-    root = folder / "model"
-    files = {
-        path.relative_to(root).as_posix(): path.read_bytes() for path in root.rglob("*") if path.is_file()
-    }
-    dropped = ["floods=null", "models=null", *([] if same_inputs else ["checksums=null"])]
-    recipe = load_recipe(folder / "recipe.lock.yaml", dem, settings=[*dropped, *settings])
-    recipe = recipe.model_copy(update={"samples": None}) if recipe.dem else recipe
-    return read_model(files, str(root)), recipe
-
-
-@contextmanager
-def read_again(folder: Path) -> Iterator[tuple[SavedModel, Ingested]]:
-    """A run's model and what it saw. The run's inputs are read again, and must be as they were."""
-    model, recipe = open_run(folder, same_inputs=True)
-    inputs = gather_inputs(recipe)
-    plan.require_locked(recipe, inputs)
-    with Machine().job(recipe, inputs) as job:
-        ingested, _ = job.compute(plan.ingest_for(model, recipe, inputs))
-        yield model, ingested
 
 
 def factors_locally(

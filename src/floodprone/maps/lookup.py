@@ -7,10 +7,10 @@ import numpy as np
 from floodprone.catchments.catchments import Catchments
 from floodprone.compute.arrays import Array, BoolArray, FloatArray, IntArray
 from floodprone.errors import InputError
-from floodprone.geo.crs import parse_crs, transform
-from floodprone.geo.grid import Grid
+from floodprone.geo.positions import locate_points
 from floodprone.geo.raster import Raster
 from floodprone.layers.stack import FactorStack
+from floodprone.maps.defended import LIFT, lift_of
 from floodprone.maps.explaining import contributions
 from floodprone.maps.outputs import Outputs
 from floodprone.maps.saved_model import SavedModel
@@ -23,6 +23,7 @@ class PointValues:
     """One value for each point. Off the map, numbers are NaN and the class is 0.
 
     `layers` holds each of the map's rasters that has no field here, by name, with NaN for nodata.
+    On a map with defences, `contributions` also has the lift of the land behind them.
     """
 
     susceptibility: FloatArray
@@ -54,7 +55,8 @@ def look_up(
         raise InputError(
             f"points: at most {MOST_EXPLAINED:,} can be explained at once. Send them in batches."
         )
-    cells, mapped = locate(stack.grid, np.asarray(x, np.float64), np.asarray(y, np.float64), crs)
+    x, y = np.asarray(x, np.float64), np.asarray(y, np.float64)
+    cells, mapped = locate_points(stack.grid, x, y, crs, "points")
     scores = _sampled(maps.surfaces[0].susceptibility, cells, mapped)
     layers = {name: _sampled(raster, cells, mapped) for name, raster in maps.rasters.items()}
     uncertainty, applicability = layers.pop("uncertainty"), layers.pop("applicability")
@@ -72,13 +74,17 @@ def look_up(
         }
 
     values = factor_values(model, stack, outputs.catchments, cells) if factors or explain else np.empty(0)
+    shares = named(contributions(model.model.get(), model.typical, values)) if explain else {}
+    if explain and "protected" in layers:
+        modelled = spread_out(model.model.get().score(np.ascontiguousarray(values.T)))
+        shares[LIFT] = np.where(mapped, lift_of(scores, modelled, layers["protected"]), np.nan)
     return PointValues(
         scores,
         spread_out(maps.surfaces[0].classes.at(cells), 0, np.uint8),
         uncertainty,
         applicability,
         named(values) if factors or explain else {},
-        named(contributions(model.model.get(), model.typical, values)) if explain else {},
+        shares,
         layers,
     )
 
@@ -87,12 +93,6 @@ def _sampled(raster: Raster, cells: IntArray, inside: BoolArray) -> FloatArray:
     column, values = np.full(len(cells), np.nan, np.float32), raster.at(cells[inside])
     column[inside] = np.where(values == raster.nodata, np.nan, values)
     return column
-
-
-def locate(grid: Grid, x: FloatArray, y: FloatArray, crs: str | None) -> tuple[IntArray, BoolArray]:
-    if crs and not grid.crs:
-        raise InputError("points: the map has no CRS, so give them in its own coordinates, with no `crs`.")
-    return grid.locate(*(transform(x, y, parse_crs(crs, "points"), grid.crs) if crs else (x, y)))
 
 
 def factor_values(

@@ -1,20 +1,16 @@
 """From a recipe's floods to their depth, their rise and its scenarios."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from floodprone.compute.arrays import Array
 from floodprone.errors import InputError
-from floodprone.geo.grid import Window
+from floodprone.files.names import distinct_names, safe_name
 from floodprone.geo.raster import Raster
-from floodprone.geo.tiling import area_km2, build_raster, tile_at
+from floodprone.geo.tiling import area_km2
 from floodprone.hydrology.tasks import Drainage, route
-from floodprone.inventory.labels import Label
-from floodprone.maps.outputs import Maps, Surface
+from floodprone.maps.defended import lift_defended
+from floodprone.maps.outputs import Maps
 from floodprone.notes import Note
 from floodprone.pipeline.ingesting import Readings, burnt_layer
 from floodprone.recipe.recipe import Recipe
@@ -93,9 +89,8 @@ def _water_maps(source: str, waters: Waters | str, raised: list[Raised]) -> Wate
     for (name, event), folder in zip(waters.events.items(), _folders("events", waters.events), strict=True):
         rasters |= {f"{folder}/depth": depth(event, 0.0), f"{folder}/rise": event.rise}
         events.append(_flood_facts({"name": name, "folder": folder}, event, depth(event, 0.0)))
-    for scenario, folder in zip(
-        raised, _folders("scenarios", (r.facts["name"] for r in raised)), strict=True
-    ):
+    folders = _folders("scenarios", [scenario.facts["name"] for scenario in raised])
+    for scenario, folder in zip(raised, folders, strict=True):
         rasters[f"{folder}/depth"] = scenario.depth
         scenarios.append(scenario.facts | {"folder": folder})
         notes += scenario.notes
@@ -135,51 +130,13 @@ def _merged(parts: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _folders(parent: str, names: Iterable[str]) -> list[str]:
-    """A folder for each of the user's names that is safe in a path or an address on any system."""
-    folders: list[str] = []
-    for name in names:
-        stem = re.sub(r"[^a-z0-9._-]+", "-", name.lower())[:60].strip("-._") or "unnamed"
-        if re.fullmatch(r"(con|prn|aux|nul|(com|lpt)\d)(\..*)?", stem):
-            stem = f"flood-{stem}"
-        folder = f"{parent}/{stem}"
-        while folder in folders:
-            folder += f"-{len(folders) + 1}"
-        folders.append(folder)
-    return folders
+    return distinct_names((f"{parent}/{safe_name(name.lower(), '-')}" for name in names), "-")
 
 
 @task("prediction")
 def with_water(maps: Maps, water: WaterMaps, labels: Raster) -> Maps:
     if protected := water.rasters.get("protected"):
-        maps = replace(maps, surfaces=[_not_safest(surface, protected, labels) for surface in maps.surfaces])
+        maps = replace(
+            maps, surfaces=[lift_defended(surface, protected, labels) for surface in maps.surfaces]
+        )
     return maps.with_rasters(water.rasters)
-
-
-def _not_safest(surface: Surface, protected: Raster, labels: Raster) -> Surface:
-    """A defence can fail, so the land behind it gets at least the least score of the second class."""
-    grid, least = protected.grid, np.nextafter(np.float32(surface.breaks[0]), np.float32(2))
-
-    def moved(window: Window) -> Array:
-        return np.asarray((tile_at(protected, window) == 1) & (tile_at(surface.classes, window) == 1))
-
-    def changed(raster: Raster, value: Any) -> Raster:
-        return build_raster(grid, raster.dtype, lambda at: np.where(moved(at), value, tile_at(raster, at)))
-
-    def shifted(totals: list[Any], amount: Any) -> list[Any]:
-        return [totals[0] - amount, totals[1] + amount, *totals[2:]]
-
-    if len(surface.breaks) < 2:
-        return surface
-    cells, area_m2, flooded_m2 = 0, 0.0, 0.0
-    for window in grid.tiles():
-        found, cell_m2 = moved(window), grid.cell_area_m2(window)
-        cells, area_m2 = cells + int(found.sum()), area_m2 + float(found.sum(axis=1) @ cell_m2)
-        flooded_m2 += float((found & (tile_at(labels, window) == Label.FLOODED)).sum(axis=1) @ cell_m2)
-    return replace(
-        surface,
-        susceptibility=changed(surface.susceptibility, least),
-        classes=changed(surface.classes, np.uint8(2)),
-        cells=shifted(surface.cells, cells),
-        area_m2=shifted(surface.area_m2, area_m2),
-        flooded_m2=shifted(surface.flooded_m2, flooded_m2),
-    )

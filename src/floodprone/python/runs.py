@@ -15,7 +15,7 @@ from floodprone.errors import InputError, unknown_name
 from floodprone.exports.map_folder import MapFolder
 from floodprone.files.writing import FORMULA_GUARD
 from floodprone.local.map_arrays import MapArray
-from floodprone.local.running import open_run, read_again
+from floodprone.local.predicting import read_again
 from floodprone.maps.saved_model import SavedModel
 from floodprone.python import commands
 from floodprone.recipe.loading import PathLike
@@ -124,7 +124,7 @@ class Run:
 
     @cached_property
     def model(self) -> Model:
-        return Model(open_run(self.folder)[0])
+        return Model(self._files.saved_model())
 
     @property
     def factors(self) -> Mapping[str, MapArray]:
@@ -132,7 +132,7 @@ class Run:
         return Named("factor", self.model.factors, self._factor)
 
     def _factor(self, name: str) -> MapArray:
-        with read_again(self.folder) as (_, ingested):
+        with read_again(self._files) as (_, ingested):
             assert ingested.stack
             grid = ingested.stack.grid
             if catchments := ingested.catchments:

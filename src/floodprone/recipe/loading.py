@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -14,6 +14,8 @@ from pydantic import BaseModel, ValidationError
 from floodprone.errors import InputError
 from floodprone.recipe.recipe import Recipe
 from floodprone.recipe.section import BACKSLASH_IN_QUOTES, FileSection
+
+S = TypeVar("S", bound=BaseModel)
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike] | None
@@ -55,12 +57,10 @@ def _read_yaml(text: str | bytes, name: str) -> Any:
             raise InputError(f"{name}: its aliases expand to over {MAX_RECIPE_VALUES:,} values. Shorten it.")
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        slips = (
-            said for pattern, said in _SLIPS.items() if re.search(pattern, f"{error.context} {error.problem}")
-        )
-        raise InputError(
-            f"{name}: {line}{next(slips, f'{error.problem}. Correct the YAML there.')}"
-        ) from None
+        problem = f"{error.context} {error.problem}"
+        slips = [said for pattern, said in _SLIPS.items() if re.search(pattern, problem)]
+        cause = slips[0] if slips else f"{error.problem}. Correct the YAML there."
+        raise InputError(f"{name}: {line}{cause}") from None
     except (yaml.YAMLError, ValueError, RecursionError):
         raise InputError(f"{name}: not YAML text in UTF-8. `floodprone init` writes a recipe.") from None
     return value
@@ -68,8 +68,9 @@ def _read_yaml(text: str | bytes, name: str) -> Any:
 
 def _leaves(value: Any) -> Iterator[Any]:
     yield value
-    for child in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _leaves(child)
+    if isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(child)
 
 
 def _as_mapping(value: Any, name: str) -> dict[str, Any]:
@@ -90,19 +91,25 @@ def _plain(value: Any) -> Any:
 def parse_recipe(source: Mapping[str, Any] | str, name: str = "recipe") -> Recipe:
     """A recipe from a mapping or from YAML text. No file is touched."""
     mapping = _as_mapping(_read_yaml(source, name) if isinstance(source, str) else source, name)
+    return parse_section(Recipe, mapping, name)
+
+
+def parse_section(kind: type[S], mapping: Mapping[str, Any], name: str) -> S:
+    """A key that is None takes its default. `name` leads any message."""
+    given = {key: value for key, value in mapping.items() if value is not None}
     try:
-        return Recipe.model_validate({key: value for key, value in mapping.items() if value is not None})
+        return kind.model_validate(given)
     except ValidationError as error:
-        faults = dict.fromkeys(_describe(fault, mapping) for fault in error.errors()[:5])
+        faults = dict.fromkeys(_describe(fault, given) for fault in error.errors()[:5])
         raise InputError(f"{name}: {' '.join(faults)}") from None
 
 
 def _describe(fault: Any, mapping: dict[str, Any]) -> str:
-    steps, value = [], mapping
+    steps: list[str] = []
+    value: Any = mapping
     for step in fault["loc"]:  # Pydantic adds steps of its own, which the user never typed.
-        if step in (
-            value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
-        ):
+        is_key = isinstance(value, dict) and step in value
+        if is_key or (isinstance(value, list) and step in range(len(value))):
             steps.append(str(step))
             value = value[step]
     if fault["type"] == "value_error":

@@ -7,6 +7,7 @@ import numpy as np
 from floodprone.compute.arrays import IntArray
 from floodprone.compute.cores import reserved
 from floodprone.errors import InputError, MachineError, unknown_name
+from floodprone.files.names import distinct_names
 from floodprone.models.catalogue import model_class
 from floodprone.models.metrics import auc
 from floodprone.notes import Note
@@ -71,7 +72,7 @@ def validate(
     nested, within_whole = [(split, inner(split)) for split in folds.outer], inner(whole)
     parts = _random_parts(samples.labels, folds.random, shares, seed)
     trials = []
-    for name, declared in zip(_distinct_names(models), models, strict=True):
+    for name, declared in zip(distinct_names([model.label for model in models], "-"), models, strict=True):
         # A model's name and whether it is mapped change no fit, so they stay out of the tasks' keys.
         settings = declared.model_copy(update={"name": None, "map": False})
         outer = [fit(settings, split, within) for split, within in nested]
@@ -90,17 +91,6 @@ def validate(
         trials.append(Trial(name, declared, outer, random, final, controls, published))
     logistic = [fit(ModelSettings(model=LOGISTIC), split, []) for split in folds.outer]
     return _conclude(sampled, trials, logistic, parts)
-
-
-def _distinct_names(models: list[ModelSettings]) -> list[str]:
-    names: list[str] = []
-    for model in models:
-        name, repeat = model.label, 1
-        while name.casefold() in map(str.casefold, names):
-            repeat += 1
-            name = f"{model.label}-{repeat}"
-        names.append(name)
-    return names
 
 
 def _tuned(

@@ -9,8 +9,9 @@ from floodprone.errors import InputError, unknown_name
 from floodprone.files.tables.columns import columns_like, listed
 from floodprone.files.tables.numbers import numbers
 from floodprone.files.tables.opening import read_table
-from floodprone.geo.crs import crs_name, parse_crs, transform
+from floodprone.geo.crs import crs_name, extent_text
 from floodprone.geo.grid import Window
+from floodprone.geo.positions import locate_points
 from floodprone.geo.raster import Raster
 from floodprone.inventory.labels import Label
 from floodprone.recipe.inputs import Source
@@ -87,15 +88,11 @@ def read_return_periods(source: Source, input: Input) -> ReturnPeriods:
 def find_station(surface: WaterSurface, ground: Raster, x: float, y: float, crs: str | None) -> Station:
     """From the flooded cell nearest to the place."""
     grid, place = ground.grid, f"gauge: x {x:.9g}, y {y:.9g}"
-    if crs and not grid.crs:
-        raise InputError("gauge: the DEM has no CRS, so give the place in its coordinates, with no `crs`.")
-    point = np.array([x]), np.array([y])
-    cells, inside = grid.locate(*(transform(*point, parse_crs(crs, "gauge"), grid.crs) if crs else point))
+    cells, inside = locate_points(grid, np.array([x]), np.array([y]), crs, "gauge")
     if not inside[0]:
-        bounds = ", ".join(f"{bound:.7g}" for bound in grid.bounds)
         raise InputError(
-            f"{place} is outside the DEM, which spans {bounds} in {crs_name(grid.crs)}. For longitude and "
-            "latitude, give the `crs` as EPSG:4326."
+            f"{place} is outside the DEM, which spans {extent_text(grid.bounds)} in "
+            f"{crs_name(grid.crs)}. For longitude and latitude, give the `crs` as EPSG:4326."
         )
     cell_m = grid.mean_cell_m()
     near = max(round(NEAR_M / cell_m), NEAR_CELLS)
