@@ -37,7 +37,7 @@ class TileShelf:
         return Stored.deferred(partial(self._load, path, tile.dtype, tile.shape))
 
     def _load(self, path: Path, dtype: np.dtype, shape: tuple[int, ...]) -> Array:
-        return np.asarray(np.memmap(path, dtype, "r", shape=shape))
+        return np.asarray(np.memmap(str(path), dtype, "r", shape=shape))
 
 
 def build_raster(

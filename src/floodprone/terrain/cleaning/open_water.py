@@ -26,12 +26,14 @@ _DEEP_BASINS = {
     "Jordan and Dead Sea": (35.0, 30.3, 35.8, 33.1),
     "Caspian": (44.0, 36.0, 59.5, 50.5),
     "Western Desert of Egypt and Libya": (23.5, 28.0, 31.2, 30.6),
-    "Chott Melrhir": (5.5, 33.0, 8.0, 34.8),
+    "Sabkhat Ghuzayyil": (19.0, 29.3, 20.5, 30.2),
+    "Chotts Melrhir and Gharsa": (5.5, 33.0, 8.3, 34.8),
     "Sebkha Tah": (-13.2, 27.3, -12.6, 27.9),
     "Danakil and Assal": (39.8, 11.4, 42.6, 15.0),
     "Turpan": (88.0, 42.2, 90.5, 43.2),
     "Death Valley and Salton": (-117.2, 32.2, -115.0, 36.9),
     "Enriquillo": (-72.0, 18.2, -71.2, 18.7),
+    "Bayóvar": (-80.9, -6.3, -80.4, -5.8),
     "Patagonia": (-69.0, -49.9, -63.5, -38.3),
     "Kati Thanda": (136.5, -29.6, 138.0, -27.7),
 }
@@ -76,8 +78,8 @@ def _sea_floor(elevation: Raster) -> Marks | None:
         return None
     regions = find_regions(elevation.grid, lambda window: tile_at(elevation, window) < 0)
     deep = regions.cells(lambda window: tile_at(elevation, window) < _LOWEST_LAND_M)
-    open_to_edge = regions.cells(lambda window: beside(np.isnan(elevation.read(window.grown(1))))) > 0
-    sea = open_to_edge & (deep >= _SMALLEST_LAKE_CELLS) & (deep > regions.cells() / 5)
+    sea = (deep >= _SMALLEST_LAKE_CELLS) & (deep > regions.cells() / 5)
+    sea &= regions.cells(lambda window: beside(np.isnan(elevation.read(window.grown(1)))), sea) > 0
     return (lambda window: regions.marked(sea, window)) if sea.any() else None
 
 
@@ -85,8 +87,9 @@ def _lakes(elevation: Raster) -> Marks | None:
     """Wide, exactly level sheets, in a DEM whose other heights are neither rounded nor filled."""
     grid = elevation.grid
     least = max(_SMALLEST_LAKE_CELLS, _SMALLEST_LAKE_M2 / grid.cell_area_m2().mean())
-    ties = count_cells(elevation, lambda tile: tile[:, 1:] == tile[:, :-1])
-    if ties < least / 2 or not count_cells(elevation, lambda tile: np.floor(tile) < tile):
+    if not any((np.floor(tile) < tile).any() for _, tile in elevation.each_tile()):
+        return None
+    if count_cells(elevation, lambda tile: tile[:, 1:] == tile[:, :-1]) < least / 2:
         return None
 
     def level(window: Window) -> BoolArray:

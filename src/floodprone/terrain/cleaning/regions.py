@@ -41,9 +41,16 @@ class Regions:
                 operation.at(totals, regions[parts[inside]], values(window)[inside].astype(totals.dtype))
         return totals
 
-    def cells(self, marks: Marks | None = None) -> IntArray:
-        """How many cells each region has, or how many of them are marked."""
-        return self.reduce(np.add, np.array(0), marks or (lambda window: np.ones(window.shape, bool)))
+    def cells(self, marks: Marks | None = None, among: BoolArray | None = None) -> IntArray:
+        """How many cells each region has, or how many are marked. Only those `among` are sure to count."""
+        totals = np.zeros(self.count + 1, np.int64)
+        for window in self.parts.grid.tiles():
+            regions = self.of_part[window.row, window.column]
+            if len(regions) > 1 and (among is None or among[regions].any()):
+                parts = tile_at(self.parts, window)
+                counted = (parts > 0) & marks(window) if marks else parts > 0
+                np.add.at(totals, regions, np.bincount(parts[counted], minlength=len(regions)))
+        return totals
 
 
 def find_regions(grid: Grid, marks: Marks) -> Regions:
@@ -95,9 +102,6 @@ def _number(parts: IntArray, width: int, waiting: IntArray) -> int:
 
 def _joined(parts: Raster, firsts: IntArray) -> IntArray:
     """The region of every part, when the parts of all tiles are numbered in one run from 1."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     grid = parts.grid
 
     def numbered(line: Window) -> IntArray:
@@ -118,6 +122,11 @@ def _joined(parts: Raster, firsts: IntArray) -> IntArray:
         for ends in ((before, after), (before[1:], after[:-1]), (before[:-1], after[1:])):
             pairs.append(np.array(ends)[:, (ends[0] > 0) & (ends[1] > 0)])
     first, second = np.concatenate(pairs, axis=1)
+    if not len(first):
+        return np.arange(firsts[-1] + 1)
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     links = coo_array((np.ones(len(first), bool), (first, second)), shape=(firsts[-1] + 1,) * 2)
     return np.asarray(connected_components(links, directed=False)[1])
 

@@ -7,9 +7,11 @@ heights from around it, so that it does not swallow the water that reaches it.
 import numpy as np
 
 from floodprone.compute.arrays import Array, BoolArray, FloatArray
+from floodprone.compute.cores import spread
 from floodprone.geo.grid import Window
 from floodprone.geo.raster import Raster
-from floodprone.geo.tiling import build_raster, count_cells, tile_at
+from floodprone.geo.tiling import TileShelf, build_raster, count_cells, tile_at
+from floodprone.store.blobs import Stored
 from floodprone.terrain.cleaning.regions import beside, box_around, find_regions
 
 # A gap up to twice this wide may be a river, even where it runs on to the edge.
@@ -34,20 +36,23 @@ def bridge_voids(elevation: Raster) -> tuple[Raster, int]:
         return elevation, 0
     lowest = gaps.reduce(np.fmin, np.array(np.nan, np.float32), lambda w: _lowest_neighbour(elevation, w))
 
-    def bridge(window: Window) -> Array:
-        heights = tile_at(elevation, window)
+    shelf = TileShelf()
+
+    def bridge(tile: tuple[Window, Stored[Array]]) -> Stored[Array]:
+        window, untouched = tile
         if not (chosen := gaps.marked(bridged, window)).any():
-            return heights
+            return untouched
         box = box_around(chosen)
         place = Window(window.row + box.row, window.column + box.column, *box.shape)
         wide = place.grown(reach + _ALONG_CELLS + 1)
         near = _grown_inwards(elevation.read(wide), reach)[place.within(wide).slices][chosen[box.slices]]
-        heights = heights.copy()
+        heights = np.array(untouched.get())
         # Far from any shore, a gap is most often a lake, which lies at its lowest one.
         heights[chosen] = np.where(np.isnan(near), lowest[gaps.tile(window)[chosen]], near)
-        return heights
+        return shelf.put(heights)
 
-    return build_raster(grid, "float32", bridge), int(sizes[bridged].sum())
+    tiles = spread(bridge, zip(grid.tiles(), elevation.tiles.get(), strict=True))
+    return Raster.from_tiles(grid, "float32", tiles), int(sizes[bridged].sum())
 
 
 def _outside(elevation: Raster, reach: int) -> Raster:
