@@ -98,6 +98,19 @@ def test_a_landslide_in_an_ems_package_is_neither_flooded_nor_dry(tmp_path, elev
         inventory_of(elevation, ems_package(tmp_path, ["6-Mass Movement"] * 3))
 
 
+def test_an_ems_packages_rivers_and_cloud_are_not_dry(tmp_path, elevation):
+    river, island, cloud = block(0, 18, 30, 4), block(0, 24, 2, 2), block(0, 0, 30, 2)
+    write_vector(
+        tmp_path / "E_hydrographyA_v1.shp", [river, island], obj_type=["BH140-River", "BA030-Island"]
+    )
+    write_vector(tmp_path / "E_notAnalysedA_v1.shp", [cloud])
+
+    found = inventory_of(elevation, ems_package(tmp_path, ["5-Flood"] * 3))
+
+    assert (found.flooded, found.dry) == (150, 900 - 150 - 90 - 60)
+    assert (found.labels.read() == Label.WATER).sum() == 120 - 30
+
+
 def stripes(*codes):
     return np.broadcast_to(np.repeat(np.uint8(codes), SHAPE[1] // len(codes)), SHAPE)
 
@@ -108,6 +121,27 @@ def test_nasas_flood_product_is_known_by_its_name(tmp_path, elevation):
 
     np.testing.assert_array_equal(inventory_of(elevation, path).labels.read(), expected)
     assert inventory_of(elevation, {"path": path, "flooded": [3]}).flooded == 60 * 16
+
+
+def test_noaas_flood_product_holds_fractions_and_its_1_is_no_flood(tmp_path, elevation):
+    path = tmp_path / "VIIRS-Flood-1day-GLB019_v2r0_blend_s202505301737140.tif"
+    write_raster(path, stripes(1, 30, 110, 16, 17, 99, 15, 180))
+    expected = stripes(
+        *[Label.UNOBSERVED] * 3, Label.DRY, Label.DRY, Label.WATER, Label.FLOODED, Label.FLOODED
+    )
+
+    np.testing.assert_array_equal(inventory_of(elevation, path).labels.read(), expected)
+
+
+def test_ground_that_gfm_excludes_is_not_dry(tmp_path, elevation):
+    flood = write_raster(tmp_path / "ENSEMBLE_FLOOD_20240828T010203_VV.tif", stripes(0, 0, 1, 255))
+    excluded = write_raster(tmp_path / "ENSEMBLE_EXCLAYER_20240828T010203_VV.tif", stripes(1, 0, 0, 0))
+
+    found = inventory_of(elevation, {"path": flood, "observed": excluded}).labels.read()
+
+    np.testing.assert_array_equal(
+        found, stripes(Label.UNOBSERVED, Label.DRY, Label.FLOODED, Label.UNOBSERVED)
+    )
 
 
 def test_the_global_flood_database_has_rivers_and_cloud(tmp_path, elevation):

@@ -197,3 +197,13 @@ def test_a_bright_town_is_not_known_to_be_dry(tmp_path):
     labels = detect_flood(scene, RadarSettings(), inputs_for(scene), None).extent.read()
 
     assert iou(labels == Label.UNOBSERVED, SHADOW) > 0.8
+
+
+def test_a_wood_that_brightens_may_be_flooded_and_is_not_dry(tmp_path):
+    before = write_raster(tmp_path / "a.tif", backscatter(NONE, 1, -12), SCENE)
+    after = Source(path=write_raster(tmp_path / "b.tif", backscatter(FLOOD, 2, -12) + 5 * LAKE, SCENE))
+    settings = RadarSettings(before=before)
+
+    labels = detect_flood(after, settings, inputs_for(after, settings), None).extent.read()
+
+    assert iou(labels == Label.UNOBSERVED, LAKE) > 0.8

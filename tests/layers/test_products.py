@@ -1,5 +1,7 @@
 """Rainfall grids and imagery in their publishers' conventions."""
 
+from dataclasses import replace
+
 import h5py
 import numpy as np
 import pytest
@@ -84,6 +86,38 @@ def test_other_calendars_have_their_own_days(tmp_path, calendar, days):
 
     assert depth(path, statistic="annual") == pytest.approx(2 * days)
     assert depth(path, start="2016-12-01") == pytest.approx(62)
+
+
+@pytest.mark.parametrize("year", [2015, 2016])
+def test_a_year_of_360_days_has_no_gaps(tmp_path, year):
+    daily = np.random.default_rng(0).gamma(0.3, 9, 360)
+    daily[149:151] = 80  # The last of May and the first of June.
+    path = series(
+        tmp_path / "a.nc", daily, range(360), f"days since {year}-01-01", "pr", "mm", None, "360_day"
+    )
+
+    assert depth(path, statistic="annual") == pytest.approx(daily.sum(), rel=1e-4)
+    assert depth(path, statistic="max", period="2d") == pytest.approx(160)
+    assert depth(path, start=f"{year}-07-01", end=f"{year}-08-31") == pytest.approx(daily[180:240].sum())
+
+
+def test_imergs_geotiffs_are_in_tenths_of_a_millimetre(tmp_path):
+    name = "3B-DAY-GIS.MS.MRG.3IMERG.20170101-S000000-E235959.0000.V07B.total.accum.tif"
+    found = read("rainfall", write_raster(tmp_path / name, np.uint16(np.where(SHARES < 0.2, 29_999, 425))))
+
+    np.testing.assert_allclose(values_of(found), np.where(SHARES < 0.2, np.nan, 42.5))
+
+
+def test_a_renamed_landsat_scene_at_level_1_is_known_by_its_cells_and_its_darkest_value(tmp_path):
+    red, nir = 0.03 + 0.1 * SHARES, 0.3 - 0.2 * SHARES
+    numbers = np.uint16((np.array([red, nir]) + 0.1) / 2e-5)
+    finer = replace(GRID, x_step=3, y_step=3)
+
+    found = read("ndvi", write_raster(tmp_path / "a.tif", numbers, names=["red", "nir"]))
+
+    np.testing.assert_allclose(values_of(found), (nir - red) / (nir + red), atol=1e-3)
+    with pytest.raises(InputError, match="may carry an offset"):
+        read("ndvi", write_raster(tmp_path / "b.tif", numbers, finer, ["red", "nir"]), finer)
 
 
 def test_pentads_have_their_own_lengths(tmp_path):

@@ -18,6 +18,7 @@ from floodprone.recipe.floods import FloodSource
 from floodprone.store.blobs import Input
 
 _DATABASE_BANDS = ("flooded", "clear_views", "jrc_perm_water")
+_NOAA_VARIABLE = "waterdetection"
 
 
 def read_flood_raster(source: FloodSource, input: Input, grid: Grid) -> tuple[Raster, list[Note]]:
@@ -28,7 +29,7 @@ def read_flood_raster(source: FloodSource, input: Input, grid: Grid) -> tuple[Ra
             "codes under `flooded:` and `dry:`, and one entry under `floods` for each flood."
         )
     source, said = with_conventions(source, input, "floods")
-    with open_raster(source, input) as file:
+    with open_raster(source, input, _NOAA_VARIABLE) as file:
         if source.band is None and set(_DATABASE_BANDS) <= set(file.band_names):
             return _from_database(file, grid)
         raster, notes = _from_codes(source, file, grid)

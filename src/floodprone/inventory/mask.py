@@ -120,7 +120,7 @@ def read_cover(source: MaskSource, input: Input, grid: Grid, is_area: bool) -> t
 
 
 def _raster_cover(source: MaskSource, input: Input, grid: Grid, is_area: bool) -> tuple[Raster, list[Note]]:
-    source, said = (source, []) if is_area else with_conventions(source, input, "water")
+    source, said = with_conventions(source, input, "area" if is_area else "water")
     met = Tally()
 
     def covered(values: FloatArray) -> FloatArray:

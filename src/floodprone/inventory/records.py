@@ -20,7 +20,7 @@ from floodprone.inventory.flood_features import FloodRecord, read_flood_features
 from floodprone.inventory.flood_rasters import observed_labels, read_flood_raster
 from floodprone.inventory.labels import Event, Inventory, Label, background_note
 from floodprone.inventory.mask import floods_off_the_map, read_cover
-from floodprone.inventory.publishers import with_ems_layers
+from floodprone.inventory.publishers import with_ems_ground, with_ems_layers
 from floodprone.notes import Note, joint_name
 from floodprone.recipe.floods import FloodSource
 from floodprone.store.blobs import Inputs
@@ -45,7 +45,8 @@ def read_record(
     observed, notes = _observed(source, inputs, mask)
     if kind_of(source, input) != "raster":
         record = read_flood_features(source, input, mask, elevation, observed, dry_given)
-        return replace(record, notes=said + record.notes + notes)
+        events, more = with_ems_ground(record.events, source, input, mask.grid)
+        return replace(record, events=events, notes=said + more + record.notes + notes)
     extent, said = read_flood_raster(source, input, elevation.grid)
     said += floods_off_the_map(input.name, lambda w: tile_at(extent, w) == Label.FLOODED, mask, elevation)
     rest = Label.UNOBSERVED

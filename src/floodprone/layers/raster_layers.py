@@ -8,6 +8,7 @@ import numpy as np
 
 from floodprone.compute.arrays import FloatArray
 from floodprone.errors import InputError
+from floodprone.files.products import with_conventions
 from floodprone.files.rasters.bands import read_aligned, settle_crs
 from floodprone.files.rasters.opening import RasterFile, open_raster
 from floodprone.geo.grid import Grid
@@ -33,6 +34,12 @@ _RAIN_VARIABLES = r"precipitation(cal)?|precip|tp|pr"
 
 
 def raster_layer(name: str, layer: LayerSource, inputs: Inputs, grid: Grid) -> Layer:
+    layer, said = with_conventions(layer, inputs[layer.path], "layer")
+    found = _read_layer(name, layer, inputs, grid)
+    return replace(found, notes=found.notes + said)
+
+
+def _read_layer(name: str, layer: LayerSource, inputs: Inputs, grid: Grid) -> Layer:
     given = inputs[layer.path]
     if layer.series or layer.time or layer.id:
         raise InputError(

@@ -8,7 +8,7 @@ import numpy as np
 
 from floodprone.compute.arrays import Array, FloatArray
 from floodprone.errors import InputError
-from floodprone.files.products import LANDSAT, as_product, with_conventions
+from floodprone.files.products import LANDSAT, LANDSAT_LEVEL_1, as_product, with_conventions
 from floodprone.files.rasters.bands import read_aligned
 from floodprone.files.rasters.opening import RasterFile, open_raster
 from floodprone.files.tables.columns import listed, plain
@@ -27,6 +27,9 @@ _SENTINEL_2 = {"green": "b0?3", "red": "b0?4", "nir": "b0?8", "swir": "b11"}
 _LANDSAT_8 = {"green": "sr b3", "red": "sr b4", "nir": "sr b5", "swir": "sr b6"}
 # Since 2022 Sentinel-2 adds 1,000 to every number, and Landsat's 0 is at 7,273. Noise dips a little below.
 _SENTINEL_2_DARKEST, _LANDSAT_DARKEST = 950, 7000
+# At Level 1, Landsat's 0 is at 5,000. As plain ten-thousandths, a scene so bright would be all snow or cloud.
+_LEVEL_1_DARKEST = 4900
+_LANDSAT_CELL_M = 20, 35
 _SAMPLED_SIDE = 512
 # Sentinel-2's scene classes for shadow, cloud and cirrus; and Landsat's bits 1 to 4, for the same.
 _CLOUDY: dict[str, Callable[[FloatArray], Array]] = {
@@ -123,7 +126,7 @@ def _is_sentinel_2(names: list[str]) -> bool:
 
 def _as_reflectance(bands: list[Source], inputs: Inputs) -> tuple[list[Source], list[Note]]:
     """The bands with their product's scale and offset. An offset that is likely but unknown stops the run."""
-    settled, notes, darkest, sentinel = [], [], [], False
+    settled, notes, darkest, sentinel, landsat_cells = [], [], [], False, True
     for band in bands:
         given = inputs[band.path]
         with open_raster(band, given) as file:
@@ -140,19 +143,25 @@ def _as_reflectance(bands: list[Source], inputs: Inputs) -> tuple[list[Source], 
             if _is_sentinel_2(names):
                 visible = [n for n, name in enumerate(names, 1) if re.fullmatch(r"b0?[234]|b12", name)]
                 floor = min(floor, _darkest(file, visible))
+            landsat_cells &= _LANDSAT_CELL_M[0] < file.grid.mean_cell_m() < _LANDSAT_CELL_M[1]
         sentinel |= _is_sentinel_2(names) or bool(re.search(r"(^|_)B(0\d|8A|11)(_\d0m)?\.", given.main))
         settled.append(found)
         notes += said
         darkest += [] if said else [floor]
     name = inputs[bands[0].path].name
-    if darkest and min(darkest) >= (_SENTINEL_2_DARKEST if sentinel else _LANDSAT_DARKEST):
-        raise InputError(
-            f"{name}: even its darkest ground reads {min(darkest):,.0f}, so its numbers may carry an offset, "
-            "which would bias the index. State `scale: NUMBER` and `offset: NUMBER` from its metadata. They "
-            "are 0.0001 and -0.1 for Sentinel-2 from processing baseline 04.00, 0.0001 and 0 for earlier or "
-            "harmonised scenes, and 0.0000275 and -0.2 for Landsat's surface reflectance."
-        )
-    return settled, notes
+    if not darkest or min(darkest) < (_SENTINEL_2_DARKEST if sentinel else _LEVEL_1_DARKEST):
+        return settled, notes
+    if landsat_cells and not sentinel and len(darkest) == len(bands) and min(darkest) < _LANDSAT_DARKEST:
+        title = f"{LANDSAT_LEVEL_1.title}, which its cell size and its darkest value fit"
+        products = [as_product(band, name, title, LANDSAT_LEVEL_1.keys) for band in settled]
+        return [band for band, _ in products], products[0][1]
+    raise InputError(
+        f"{name}: even its darkest ground reads {min(darkest):,.0f}, so its numbers may carry an offset, "
+        "which would bias the index. State `scale: NUMBER` and `offset: NUMBER` from its metadata. They are "
+        "0.0001 and -0.1 for Sentinel-2 from processing baseline 04.00, 0.0001 and 0 for earlier or "
+        "harmonised scenes, 0.0000275 and -0.2 for Landsat's surface reflectance, and 0.00002 and -0.1 for "
+        "Landsat 8 and 9 at Level 1."
+    )
 
 
 def _darkest(file: RasterFile, bands: list[int]) -> float:

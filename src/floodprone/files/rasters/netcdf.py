@@ -1,6 +1,7 @@
 """What NetCDF's conventions add to a raster: variables, coordinates and times."""
 
 import re
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -116,7 +117,7 @@ def in_degrees(dataset: Any) -> bool:
 
 
 def band_times(dataset: Any) -> list[str]:
-    """Each band's time as ISO text; none unless one dimension counts it, on days that exist."""
+    """Each band's time as ISO text; none unless one dimension counts it."""
     dimension = _time_dimension(dataset)
     try:
         return _as_times(
@@ -163,6 +164,20 @@ def _as_times(dataset: Any, steps: list[float]) -> list[str]:
             return [datetime(year, month + 1, 1).isoformat() for year, month in months]
         # Fractions of a day are seldom exact, so times are rounded to the second.
         times = num2date(steps, f"{unit} since {origin}", calendar_of(dataset)) + timedelta(seconds=0.5)
-        return [datetime(*time.timetuple()[:6]).isoformat() for time in times]
+        return [time.isoformat() for time in _on_real_days([time.timetuple()[:6] for time in times])]
     except (KeyError, ValueError, TypeError, OverflowError):
         return []
+
+
+def _on_real_days(times: list[Any]) -> list[datetime]:
+    """A 360-day calendar's February is too long, so its first three months are then counted from New Year."""
+    with suppress(ValueError):
+        return [datetime(*time) for time in times]
+    if any(day > 30 for _, _, day, *_ in times):
+        raise ValueError("these are no days of a 360-day calendar")
+    return [
+        datetime(year, 1, 1, *clock) + timedelta(days=30 * (month - 1) + day - 1)
+        if month <= 3
+        else datetime(year, month, day, *clock)
+        for year, month, day, *clock in times
+    ]

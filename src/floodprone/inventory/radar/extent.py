@@ -30,6 +30,8 @@ TERRAIN = ["slope", "hand"]
 LEAST_DROP_DB = 3.0
 # Walls return this much more than the brightest water, whether or not the street below is flooded.
 WALLS_ABOVE_WATER_DB = 12.0
+# Water among trunks or walls bounces the pulse back, so ground that brightens this much may be flooded.
+LEAST_RISE_DB = 3.0
 VOTING_CELLS = 3
 FRINGE_CELLS = 8
 
@@ -38,8 +40,8 @@ FRINGE_CELLS = 8
 class RadarFlood:
     """`extent` is uint8, and `date` is ISO text or empty.
 
-    As detected, its cells are `Label`s, with UNOBSERVED for walls, and for dark ground that cannot be
-    water. Once `settled`, they are 1 flooded, 0 dry or 255 not observed.
+    As detected, its cells are `Label`s, with UNOBSERVED for walls, for ground that brightened, and for
+    dark ground that cannot be water. Once `settled`, they are 1 flooded, 0 dry or 255 not observed.
     """
 
     extent: Raster
@@ -148,6 +150,7 @@ def _classify(
         flooded = dark & ~_dark(before, earlier, window)
         if after.surely_water is not None:
             flooded &= drop >= LEAST_DROP_DB
+            labels[drop <= -LEAST_RISE_DB] = Label.UNOBSERVED
         labels[dark & ~flooded], unseen = Label.WATER, np.isnan(drop)
     patches, _ = ndimage.label(flooded, np.ones((3, 3)))
     labels[flooded & (np.bincount(patches.ravel()) >= settings.min_cells)[patches]] = Label.FLOODED
@@ -175,9 +178,9 @@ def rule_out(flood: RadarFlood, impossible: Raster, settings: RadarSettings, nam
         return np.where(wrong, np.uint8(Label.UNOBSERVED), labels)
 
     extent = build_raster(flood.extent.grid, "uint8", of_tile)
+    before, after = (count_cells(each, lambda tile: tile == Label.FLOODED) for each in (flood.extent, extent))
     text = (
-        f"{count_cells(extent, lambda labels: labels == Label.UNOBSERVED):,} dark cells are steeper than "
-        f"{settings.max_slope:g}° or over {settings.max_hand_m:g} m above their stream, so they are not "
-        "water."
+        f"{before - after:,} dark cells are steeper than {settings.max_slope:g}° or over "
+        f"{settings.max_hand_m:g} m above their stream, so they are not water."
     )
     return RadarFlood(extent, flood.date, [*flood.notes, Note(name, "dropped", text)])

@@ -19,18 +19,18 @@ _DATED = re.compile(
 )
 # The days on which the parts of a month begin. The last part runs to the month's end.
 _PARTS_OF_MONTH = {"dekad": (1, 11, 21), "pentad": (1, 6, 11, 16, 21, 26)}
+_LACKED_DAYS = {"noleap": "02-29", "365_day": "02-29", "360_day": "-31"}
 # As a daily mean this would be 11 m a year, so monthly values above it have been added up already.
 _WETTEST_DAILY_MEAN_M = 0.03
 
 
 @dataclass(frozen=True)
 class BandSeries:
-    """Each of the plan's records is one of `bands` times its `shares`. `absent` steps are on no calendar."""
+    """Each of the plan's records is one of `bands` times its `shares`."""
 
     plan: Reduction
     bands: IntArray
     shares: FloatArray
-    absent: IntArray
 
 
 def band_times(file: RasterFile) -> Array | None:
@@ -67,14 +67,15 @@ def plan_bands(name: str, layer: LayerSource, file: RasterFile, window: Window) 
         said.append(f"Each {part}'s rain is spread evenly over its days.")
     plan = plan_reduction(name, layer, times, len(bands), file.name, unit)
     plan.assumed.extend(Note(file.name, "assumed", text) for text in said)
-    absent = np.empty(0, np.int64)
     if plan.starts is not None:
         days = plan.starts.astype("datetime64[D]")
         if hourly and not layer.unit:
             plan = replace(plan, restarts=plan.starts == days)
-        if calendar in ("noleap", "365_day"):
-            absent = np.flatnonzero(np.char.endswith(days.astype(str), "02-29"))
-    return BandSeries(plan, bands, shares, absent)
+        if calendar in _LACKED_DAYS:
+            absent = np.char.endswith(days.astype(str), _LACKED_DAYS[calendar])
+            absent[plan.slots[plan.slots >= 0]] = False
+            plan = replace(plan, absent=absent)
+    return BandSeries(plan, bands, shares)
 
 
 def _is_era5(file: RasterFile) -> bool:

@@ -63,7 +63,6 @@ def _reduced(file: RasterFile, window: Window, records: BandSeries) -> FloatArra
             part = Window(row, column, height, width).overlap(window)
             readings = np.full((plan.steps, part.height * part.width), np.nan, np.float32)
             values = file.read(part, bands.tolist()).reshape(len(bands), -1)
-            readings[records.absent] = np.where(np.isnan(values).all(axis=0), np.nan, 0)
             readings[plan.slots[chosen]] = values[of_record] * records.shares[chosen, None]
             totals[part.within(window).slices] = plan.apply(readings).reshape(part.shape)
     return totals

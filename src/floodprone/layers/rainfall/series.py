@@ -39,6 +39,7 @@ class Reduction:
     starts : When each step begins, if the records are dated.
     accumulated : Whether the readings are running totals, if the recipe says.
     restarts : The steps at which totals start again, if the readings are of a product that may add up.
+    absent : The steps that a climate model's calendar does not have.
     """
 
     source: str
@@ -53,6 +54,7 @@ class Reduction:
     starts: Array | None = None
     accumulated: bool | None = None
     restarts: BoolArray | None = None
+    absent: BoolArray | None = None
     _met: list[tuple[int, int, int, int]] = field(default_factory=list)
 
     @property
@@ -71,13 +73,16 @@ class Reduction:
         false = (depths < -0.01) | (depths > self.most_mm[:, None])
         false |= np.isin(readings, np.array(_VOIDS, readings.dtype)) & (self.most_mm[:, None] < 2500)
         missing = np.isnan(depths) | false
+        if self.absent is not None:
+            depths, missing = depths[~self.absent], missing[~self.absent]
+        steps, window = len(depths), min(self.window, len(depths))
         known, gaps = np.where(missing, 0.0, np.maximum(depths, 0)), missing.sum(axis=0)
         with np.errstate(invalid="ignore"):
-            sums = np.cumsum(np.where(missing, known.sum(axis=0) / (self.steps - gaps), known), axis=0)
-        totals = sums[self.window - 1 :].copy()
-        totals[1:] -= sums[: -self.window]
-        kept = gaps <= self.max_gaps * self.steps
-        self._met.append((kept.sum(), (~kept & (gaps < self.steps)).sum(), gaps[kept].sum(), false.sum()))
+            sums = np.cumsum(np.where(missing, known.sum(axis=0) / (steps - gaps), known), axis=0)
+        totals = sums[window - 1 :].copy()
+        totals[1:] -= sums[:-window]
+        kept = gaps <= self.max_gaps * steps
+        self._met.append((kept.sum(), (~kept & (gaps < steps)).sum(), gaps[kept].sum(), false.sum()))
         return np.where(kept, totals.max(axis=0) / self.years, np.nan)
 
     def _own_rain(self, depths: FloatArray) -> FloatArray:
@@ -259,7 +264,8 @@ def _dated_slots(
 def _whole_years(step: Period, steps: int, begin: np.datetime64 | None, source: str) -> tuple[int, int]:
     """The whole years in a record, and their steps. Part of a year would favour one season."""
     length = _seconds(step)
-    years = int((steps * length + DAY_S) // (12 * MONTH_S))
+    # A year on a 360-day calendar ends on 30 December.
+    years = int((steps * length + 2 * DAY_S) // (12 * MONTH_S))
     if not years:
         raise InputError(
             f"{source}: the record spans {step.times(steps)}, and an annual total needs a whole year. "
