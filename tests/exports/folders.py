@@ -38,5 +38,6 @@ def write_run(path, scores, grid=GRID, breaks=BREAKS, **rasters):
     ]
     (path / "summary.json").write_text(json.dumps({"verdict": VERDICT, "classes": rows, "notes": []}))
     recipe = {"title": "Upton", "dem": [{"path": "/private/dem.tif"}], "floods": [{"path": "C:\\2015.shp"}]}
+    recipe["credits"] = "Heights by the Upton Survey."
     (path / "recipe.lock.yaml").write_text(yaml.safe_dump(recipe))
     return path

@@ -44,7 +44,7 @@ def test_the_sheet_has_every_part_and_is_true_to_its_scale(tmp_path, paper):
     text = text_of(out)
     for part in ("Upton", "very high 0.72 km²", "This map is good.", "dem.tif", "2015.shp", "UTM zone 31N"):
         assert part in text
-    assert "private" not in text
+    assert "Heights by the Upton Survey." in text and "private" not in text
     _, latitude = Transformer.from_crs(32631, 4326, always_xy=True).transform(GRID.west, GRID.north - 900)
     assert f"{int(latitude)}°{int(latitude % 1 * 60):02}\N{PRIME}" in text
     poppler("pdftoppm", "-r", "127", "-singlefile", out, tmp_path / "page")

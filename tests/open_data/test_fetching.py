@@ -158,7 +158,7 @@ def test_only_the_window_is_read_and_the_recipe_credits_and_pins_it(inland, mirr
     assert len(mirror.sent) == 2
     assert all(sent < 0.6 * path.stat().st_size for path, sent in mirror.sent.items() if "ESA" in path.name)
     text = (tmp_path / "data/recipe.yaml").read_text("utf-8")
-    assert "© DLR" in text and "CC BY 4.0" in text
+    assert all(notice in yaml.safe_load(text)["credits"] for notice in ("© DLR", "CC BY 4.0"))
     assert yaml.safe_load(text)["checksums"] == {
         path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in tmp_path.glob("data/*.tif")
     }

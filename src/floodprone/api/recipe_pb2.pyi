@@ -111,6 +111,7 @@ class Recipe(_message.Message):
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     TITLE_FIELD_NUMBER: _builtins.int
+    CREDITS_FIELD_NUMBER: _builtins.int
     DEM_FIELD_NUMBER: _builtins.int
     GRID_FIELD_NUMBER: _builtins.int
     AREA_FIELD_NUMBER: _builtins.int
@@ -139,6 +140,7 @@ class Recipe(_message.Message):
     SEED_FIELD_NUMBER: _builtins.int
     CHECKSUMS_FIELD_NUMBER: _builtins.int
     title: _builtins.str
+    credits: _builtins.str
     units: _builtins.str
     """One of: cells, catchments. Default: "cells"."""
     trends: _builtins.bool
@@ -199,6 +201,7 @@ class Recipe(_message.Message):
         self,
         *,
         title: _builtins.str | None = ...,
+        credits: _builtins.str | None = ...,
         dem: _abc.Iterable[Global___Source] | None = ...,
         grid: Global___GridSettings | None = ...,
         area: Global___MaskSource | None = ...,
@@ -227,12 +230,14 @@ class Recipe(_message.Message):
         seed: _builtins.int | None = ...,
         checksums: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_calibrated", b"_calibrated", "_figures", b"_figures", "_max_evaluations", b"_max_evaluations", "_protocol", b"_protocol", "_seed", b"_seed", "_title", b"_title", "_trends", b"_trends", "_units", b"_units", "area", b"area", "calibrated", b"calibrated", "catchments", b"catchments", "classes", b"classes", "figures", b"figures", "gauge", b"gauge", "grid", b"grid", "max_evaluations", b"max_evaluations", "protocol", b"protocol", "samples", b"samples", "sampling", b"sampling", "seed", b"seed", "title", b"title", "trends", b"trends", "units", b"units", "validation", b"validation", "water", b"water", "zones", b"zones"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_calibrated", b"_calibrated", "_credits", b"_credits", "_figures", b"_figures", "_max_evaluations", b"_max_evaluations", "_protocol", b"_protocol", "_seed", b"_seed", "_title", b"_title", "_trends", b"_trends", "_units", b"_units", "area", b"area", "calibrated", b"calibrated", "catchments", b"catchments", "classes", b"classes", "credits", b"credits", "figures", b"figures", "gauge", b"gauge", "grid", b"grid", "max_evaluations", b"max_evaluations", "protocol", b"protocol", "samples", b"samples", "sampling", b"sampling", "seed", b"seed", "title", b"title", "trends", b"trends", "units", b"units", "validation", b"validation", "water", b"water", "zones", b"zones"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_calibrated", b"_calibrated", "_figures", b"_figures", "_max_evaluations", b"_max_evaluations", "_protocol", b"_protocol", "_seed", b"_seed", "_title", b"_title", "_trends", b"_trends", "_units", b"_units", "area", b"area", "assets", b"assets", "calibrated", b"calibrated", "catchments", b"catchments", "checksums", b"checksums", "classes", b"classes", "defences", b"defences", "dem", b"dem", "factor_classes", b"factor_classes", "factors", b"factors", "figures", b"figures", "floods", b"floods", "gauge", b"gauge", "grid", b"grid", "layers", b"layers", "max_evaluations", b"max_evaluations", "models", b"models", "protocol", b"protocol", "samples", b"samples", "sampling", b"sampling", "scenarios", b"scenarios", "seed", b"seed", "title", b"title", "trends", b"trends", "units", b"units", "validation", b"validation", "water", b"water", "zones", b"zones"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_calibrated", b"_calibrated", "_credits", b"_credits", "_figures", b"_figures", "_max_evaluations", b"_max_evaluations", "_protocol", b"_protocol", "_seed", b"_seed", "_title", b"_title", "_trends", b"_trends", "_units", b"_units", "area", b"area", "assets", b"assets", "calibrated", b"calibrated", "catchments", b"catchments", "checksums", b"checksums", "classes", b"classes", "credits", b"credits", "defences", b"defences", "dem", b"dem", "factor_classes", b"factor_classes", "factors", b"factors", "figures", b"figures", "floods", b"floods", "gauge", b"gauge", "grid", b"grid", "layers", b"layers", "max_evaluations", b"max_evaluations", "models", b"models", "protocol", b"protocol", "samples", b"samples", "sampling", b"sampling", "scenarios", b"scenarios", "seed", b"seed", "title", b"title", "trends", b"trends", "units", b"units", "validation", b"validation", "water", b"water", "zones", b"zones"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__calibrated: _TypeAlias = _typing.Literal["calibrated"]  # noqa: Y015
     _WhichOneofArgType__calibrated: _TypeAlias = _typing.Literal["_calibrated", b"_calibrated"]  # noqa: Y015
+    _WhichOneofReturnType__credits: _TypeAlias = _typing.Literal["credits"]  # noqa: Y015
+    _WhichOneofArgType__credits: _TypeAlias = _typing.Literal["_credits", b"_credits"]  # noqa: Y015
     _WhichOneofReturnType__figures: _TypeAlias = _typing.Literal["figures"]  # noqa: Y015
     _WhichOneofArgType__figures: _TypeAlias = _typing.Literal["_figures", b"_figures"]  # noqa: Y015
     _WhichOneofReturnType__max_evaluations: _TypeAlias = _typing.Literal["max_evaluations"]  # noqa: Y015
@@ -249,6 +254,8 @@ class Recipe(_message.Message):
     _WhichOneofArgType__units: _TypeAlias = _typing.Literal["_units", b"_units"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__calibrated) -> _WhichOneofReturnType__calibrated | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__credits) -> _WhichOneofReturnType__credits | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__figures) -> _WhichOneofReturnType__figures | None: ...
     @_typing.overload

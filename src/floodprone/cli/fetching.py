@@ -42,4 +42,4 @@ def fetch(
         )
     say(note_lines(found["notes"], but="read"))
     command = ["floodprone", "run", found["recipe"], "--out", str(out / "run")]
-    say([f"Credit the data as in {out / 'CREDITS.txt'}.", f"Map it with: {shlex.join(command)}"])
+    say([f"The data's licences are in {out / 'CREDITS.txt'}.", f"Map it with: {shlex.join(command)}"])

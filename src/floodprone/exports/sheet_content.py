@@ -263,4 +263,6 @@ def _sources(folder: MapFolder, words: Words) -> str:
         if names:
             more = f" and {len(names) - 4} more" if len(names) > 4 else ""
             lines.append(f"{title}: {', '.join(names[:4])}{more}")
+    if credits := folder.recipe.get("credits") or folder.summary.get("credits"):
+        lines.append(credits)
     return "\n".join(lines)

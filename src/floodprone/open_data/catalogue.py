@@ -43,9 +43,11 @@ DEMS = {
         "Copernicus DEM GLO-30",
         f"https://copernicus-dem-30m.s3.amazonaws.com/{_COPERNICUS_TILE}/{_COPERNICUS_TILE}.tif",
         1,
-        "the Copernicus DEM licence, which is free and asks for this notice",
+        "the Copernicus DEM licence",
         "Produced using Copernicus WorldDEM-30 © DLR e.V. 2010-2014 and © Airbus Defence and Space GmbH "
-        "2014-2018 provided under COPERNICUS by the European Union and ESA; all rights reserved.",
+        "2014-2018 provided under COPERNICUS by the European Union and ESA; all rights reserved. The "
+        "organisations in charge of the Copernicus programme by law or by delegation do not incur any "
+        "liability for any use of the Copernicus WorldDEM-30.",
     ),
     "gedtm30": DataSet(
         "GEDTM30 v1.2",
@@ -53,7 +55,7 @@ DEMS = {
         "gedtm_rf_m_30m_s_20060101_20151231_go_epsg.4326.3855_v1.2.tif",
         None,
         "CC BY 4.0",
-        "GEDTM30 by Yufeng Ho and Tom Hengl, OpenGeoHub.",
+        "Yufeng Ho and Tomislav Hengl, OpenGeoHub, doi:10.5281/zenodo.14900181.",
     ),
 }
 LAND_COVER = DataSet(
@@ -63,5 +65,5 @@ LAND_COVER = DataSet(
     3,
     "CC BY 4.0",
     "© ESA WorldCover project 2021. Contains modified Copernicus Sentinel data (2021) processed by the "
-    "ESA WorldCover consortium.",
+    "ESA WorldCover consortium, doi:10.5281/zenodo.7254221.",
 )

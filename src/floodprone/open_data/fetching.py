@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import textwrap
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
@@ -76,8 +75,8 @@ def fetch(
     # The area is left out, since the user may want to edit it.
     recipe["checksums"] = {name: blob.digest for name, blob in files.items() if name.endswith(".tif")}
     credits = [f"{each.title}, under {each.licence}. {each.credit}" for each in (dem, LAND_COVER)]
-    comment = textwrap.indent("\n".join(textwrap.fill(credit, 100) for credit in credits), "# ")
-    text = f"{comment}\n\n{recipe_text(recipe)}\n# floods: floods.gpkg  # Past floods make a better map.\n"
+    recipe["credits"] = " ".join(credits)
+    text = f"{recipe_text(recipe)}\n# floods: floods.gpkg  # Past floods make a better map.\n"
     files["recipe.yaml"] = Blob.of_bytes(text.encode())
     files["CREDITS.txt"] = Blob.of_bytes(
         "\n\n".join([*credits, "\n".join(["Read from:", *urls, ""])]).encode()

@@ -51,6 +51,7 @@ def _folder(recipe: Recipe, raised: Raised, reached: Reached | None) -> Folder:
     summary = {
         "version": version("floodprone"),
         "title": recipe.title,
+        "credits": recipe.credits,
         "sources": {"dem": _file_names(recipe.dem), "floods": _file_names(recipe.floods)},
         "scenario": raised.facts | accuracy_facts(raised.accuracy),
         "warnings": [str(note) for note in notes],

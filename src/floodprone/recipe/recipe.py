@@ -26,6 +26,7 @@ class Recipe(Section):
     """`checksums` pins files, by path, to the SHA-256 that a lock recorded for them."""
 
     title: str | None = None
+    credits: str | None = None
     dem: Annotated[list[Source], OneOrMore] = Field([])
     grid: GridSettings | None = None
     area: MaskSource | None = None

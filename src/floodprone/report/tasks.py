@@ -150,6 +150,7 @@ def write_findings(
     text, references = methods.describe(recipe, model.factors, model.origin, summary)
     html = page.render(
         title=recipe.title,
+        credits=recipe.credits,
         sources=_main_sources(recipe),
         summary=summary,
         origin=model.origin,
