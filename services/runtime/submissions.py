@@ -16,7 +16,7 @@ from floodprone_services.runtime.node import Node
 from floodprone_services.runtime.security.access import caller
 
 if TYPE_CHECKING:
-    from floodprone.maps.saved_model import SavedModel
+    from floodprone.maps.saved.model import SavedModel
 
 SHA256 = re.compile(r"[0-9a-f]{64}")
 MAX_FILES = 20_000

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from floodprone.maps.applicability import fit_domain
+from floodprone.maps.applicability.domain import fit_domain
 from floodprone.samples.units import Split
 from tests.tables import fitted, units, valley, with_gaps
 

@@ -10,7 +10,7 @@ from floodprone.inventory.labels import Label
 from floodprone.layers.stack import FactorStack
 from floodprone.local.examples import simulate_flood
 from floodprone.maps import scoring
-from floodprone.maps.applicability import fit_domain
+from floodprone.maps.applicability.domain import fit_domain
 from floodprone.maps.classes import NO_CLASS
 from floodprone.maps.uncertainty import spread_between, spread_over
 from floodprone.samples.units import Split

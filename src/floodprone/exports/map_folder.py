@@ -12,7 +12,7 @@ from floodprone.errors import InputError, unknown_name
 from floodprone.geo.grid import Grid
 from floodprone.geo.raster import Raster
 from floodprone.maps.output_layers import OUTPUT_LAYERS, OutputLayer, layer_of
-from floodprone.maps.saved_model import SavedModel, read_model
+from floodprone.maps.saved.model import SavedModel, read_model
 from floodprone.maps.styles import class_style
 from floodprone.recipe.loading import Paths, load_recipe
 from floodprone.recipe.recipe import Recipe

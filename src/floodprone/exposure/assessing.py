@@ -7,7 +7,7 @@ import numpy as np
 
 from floodprone.compute.arrays import Array, IntArray, Table
 from floodprone.exposure import tables
-from floodprone.exposure.assets import FeatureAsset, RasterAsset, Zones
+from floodprone.exposure.assets import Assets, FeatureAsset, RasterAsset, Zones
 from floodprone.exposure.overlay import Overlay, Placed, Tally
 from floodprone.exposure.reached import DEPTH_NAMES, RISES_M, tally_depth, tally_rise
 from floodprone.exposure.tables import (
@@ -31,7 +31,6 @@ from floodprone.maps.outputs import Surface
 from floodprone.notes import Note
 from floodprone.store.blobs import Blob
 
-Assets = dict[str, FeatureAsset | RasterAsset]
 DEEPEST, FIRST_REACHED = "greatest depth (m)", "first reached at a rise of (m)"
 _HEADINGS = ("rank", "zone", "class", "depth", "flood", "area", "rise (m)", AREA, DEEPEST)
 
@@ -92,9 +91,9 @@ def _of_water(assets: Assets, zones: Zones | None, order: list[int], water: Wate
         "by_flood": [{"flood": "recorded flood"} | tables.under_water(wet)],
     }
     files: dict[str, Blob] = {}
-    for name, folder, reached in water.scenarios:
-        found["by_flood"].append({"flood": name} | reached.totals)
-        files |= {f"{folder}/{path}": blob for path, blob in reached.files.items()}
+    for scenario in water.scenarios:
+        found["by_flood"].append({"flood": scenario.name} | scenario.reached.totals)
+        files |= {f"{scenario.folder}/{path}": blob for path, blob in scenario.reached.files.items()}
     if zones:
         found["reached_by_zone"] = _reached_by_zone(flooded, wet, zones)[0]
         found["by_zone_and_rise"] = _zone_by_zone(
@@ -176,17 +175,16 @@ def _table_files(found: dict[str, Table]) -> dict[str, Blob]:
 
 
 def _with_every_class(by_zone: Table, by_zone_and_class: Table) -> Table:
-    columns: dict[str, dict[str, dict[str, float]]] = {}
-    for row in by_zone_and_class:
-        for label in list(row)[2:]:
-            of_zone = columns.setdefault(label, {}).setdefault(f"{label} in {row['class']}", {})
-            of_zone[row["zone"]] = row[label]
+    """Each zone's row, with a further column for each amount in each class."""
+    labels = list(by_zone_and_class[0])[2:]
+    classes = dict.fromkeys(row["class"] for row in by_zone_and_class)
+    rows = {(row["zone"], row["class"]): row for row in by_zone_and_class}
     return [
         row
         | {
-            name: of_zone.get(row["zone"], 0)
-            for classes in columns.values()
-            for name, of_zone in classes.items()
+            f"{label} in {name}": rows.get((row["zone"], name), {}).get(label, 0)
+            for label in labels
+            for name in classes
         }
         for row in by_zone
     ]

@@ -63,6 +63,9 @@ class RasterAsset:
     damage: Damage | None = None
 
 
+Assets = dict[str, FeatureAsset | RasterAsset]
+
+
 @dataclass(frozen=True)
 class Zones:
     """Largest first, so that where two overlap the smaller has the ground."""
@@ -103,9 +106,9 @@ def _feature_asset(name: str, source: AssetSource, file: Input, grid: Grid) -> F
         label = f"{name} ({source.unit or column})"
         return FeatureAsset(label, features.geometries, table, "value", np.where(missing, 0, values), notes)
     measure = source.measure or ("length" if np.mean(dimensions == 1) > 0.5 else "count")
-    kept = (
-        np.ones(len(table), bool) if measure == "count" else dimensions == (1 if measure == "length" else 2)
-    )
+    kept = np.ones(len(table), bool)
+    if measure != "count":
+        kept = dimensions == {"length": 1, "area": 2}[measure]
     if not kept.any():
         raise InputError(f"{file.name}: none of its features on the DEM has a {measure}. Remove `measure`.")
     if not kept.all():
@@ -180,14 +183,15 @@ def _raster_asset(name: str, source: AssetSource, given: Input, grid: Grid) -> R
         own = file.grid.part(window)
         read = read_onto(file, band, own, categorical=False)
         notes, unit = file.account(band), file.units[band - 1]
-    per = [m2 for area, m2 in _PER_AREA_M2.items() if re.search(rf"(/|per) ?{area}$", unit.lower())]
-    if not per and re.search(r"km\^?-2$", unit):
-        per = [1e6]
-    scale = own.cell_area_m2() / per[0] if per else np.ones(own.height)
-    text = f"Its values are {unit}, and are multiplied by each cell's area."
-    if not per:
+    if per_m2 := _density_area_m2(unit):
+        scale = own.cell_area_m2() / per_m2
+        notes.append(
+            Note(given.name, "read", f"Its values are {unit}, and are multiplied by each cell's area.")
+        )
+    else:
+        scale = np.ones(own.height)
         text = "Its values are taken as amounts in each cell. For a density, state `unit: people/km2`."
-    notes.append(Note(given.name, "read" if per else "assumed", text))
+        notes.append(Note(given.name, "assumed", text))
     if negative := count_cells(read, lambda values: values < 0):
         notes.append(Note(given.name, "warning", f"{negative:,} cells are negative, and count as 0."))
     amounts = build_raster(
@@ -196,23 +200,30 @@ def _raster_asset(name: str, source: AssetSource, given: Input, grid: Grid) -> R
     return RasterAsset(name, amounts, notes)
 
 
+def _density_area_m2(unit: str) -> float | None:
+    """The area that a density such as people/km2 is for."""
+    for area, m2 in _PER_AREA_M2.items():
+        if re.search(rf"(/|per) ?{area}$", unit.lower()):
+            return m2
+    return 1e6 if re.search(r"km\^?-2$", unit) else None
+
+
 def read_zones(source: ZoneSource, file: Input, grid: Grid) -> Zones:
     features = _on_grid(read_features(source, file, grid), grid, file.name)
     table, notes, areas = features.table, features.notes, shapely.area(features.geometries)
     if not 0 < np.count_nonzero(areas) <= MOST_ZONES:
         raise InputError(
             f"{file.name}: it has {np.count_nonzero(areas):,} polygons on the DEM, and zones must be from 1 "
-            "to "
-            f"{MOST_ZONES:,} polygons. Give the districts' outlines."
+            f"to {MOST_ZONES:,} polygons. Give the districts' outlines."
         )
     if not areas.all():
         notes.append(Note(file.name, "dropped", f"{(areas == 0).sum():,} features are not polygons."))
     column = find_column(table, source.name) if source.name else _name_column(table)
     if not source.name:
-        text = (
-            f"Zones are named by {f'{column!r}' if column else 'their rows'}. Choose a column with `name:`."
+        named_by = repr(column) if column else "their rows"
+        notes.append(
+            Note(file.name, "assumed", f"Zones are named by {named_by}. Choose a column with `name:`.")
         )
-        notes.append(Note(file.name, "assumed", text))
     names = texts(table, column) if column else [""] * len(table)
     counts = Counter(names)
     names = [

@@ -8,7 +8,7 @@ import shapely
 
 from floodprone.compute.arrays import Array, FloatArray, IntArray
 from floodprone.compute.cores import spread
-from floodprone.exposure.assets import FeatureAsset, RasterAsset, Zones
+from floodprone.exposure.assets import Assets, FeatureAsset, RasterAsset, Zones
 from floodprone.exposure.damage import Damage
 from floodprone.geo.aligning import align
 from floodprone.geo.grid import Window
@@ -81,7 +81,7 @@ class Overlay:
         sums = np.bincount(keys.ravel(), amounts.ravel(), math.prod(self.shape))
         return np.asarray(sums, np.float64).reshape(self.shape)
 
-    def tally(self, assets: dict[str, FeatureAsset | RasterAsset], damage: bool = False) -> Tally:
+    def tally(self, assets: Assets, damage: bool = False) -> Tally:
         """`damage` is for values that are depths."""
         placed = {}
         for name, asset in assets.items():

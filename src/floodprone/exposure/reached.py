@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from floodprone.compute.arrays import Array
-from floodprone.exposure.assets import FeatureAsset, RasterAsset, Zones
+from floodprone.exposure.assets import Assets, Zones
 from floodprone.exposure.overlay import Overlay, Tally
 from floodprone.geo.grid import Window
 from floodprone.geo.raster import Raster
@@ -32,12 +32,12 @@ def _bands(values: Raster, bounds: tuple[float, ...], falling: bool) -> Raster:
     return build_raster(values.grid, "uint8", tile)
 
 
-def tally_depth(assets: dict[str, FeatureAsset | RasterAsset], zones: Zones | None, depth: Raster) -> Tally:
+def tally_depth(assets: Assets, zones: Zones | None, depth: Raster) -> Tally:
     """Its classes are `DEPTH_NAMES`, and its highest values are the greatest depths."""
     return Overlay(_bands(depth, DEPTHS_M, False), len(DEPTH_NAMES), depth, zones).tally(assets, damage=True)
 
 
-def tally_rise(assets: dict[str, FeatureAsset | RasterAsset], zones: Zones | None, rise: Raster) -> Tally:
+def tally_rise(assets: Assets, zones: Zones | None, rise: Raster) -> Tally:
     """Its top class is reached with no rise, and its highest values are the least rises, negated."""
     negated = build_raster(rise.grid, "float32", lambda window: -tile_at(rise, window))
     return Overlay(_bands(rise, RISES_M, True), len(RISES_M) + 1, negated, zones).tally(assets)

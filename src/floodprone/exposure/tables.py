@@ -43,21 +43,28 @@ class Exposure:
 
 
 @dataclass(frozen=True)
-class Water:
-    """A run's recorded flood, and for each scenario its name, its folder and what it reaches."""
-
-    depth: Raster
-    rise: Raster
-    scenarios: list[tuple[str, str, "Reached"]]
-
-
-@dataclass(frozen=True)
 class Reached:
     """What one flood reaches. `totals` has the area and each asset under water, and each damage."""
 
     files: dict[str, Blob]
     by_depth: Table
     totals: Row
+
+
+@dataclass(frozen=True)
+class ScenarioReached:
+    name: str
+    folder: str
+    reached: Reached
+
+
+@dataclass(frozen=True)
+class Water:
+    """A run's recorded flood, and what each of its scenarios reaches."""
+
+    depth: Raster
+    rise: Raster
+    scenarios: list[ScenarioReached]
 
 
 def amounts_of(tally: "Tally", labels: dict[str, str]) -> Amounts:
@@ -115,7 +122,7 @@ def by_rise(amounts: Amounts, rises_m: tuple[float, ...], zone: int | slice = sl
 
 
 def _area_last(amounts: Amounts) -> Amounts:
-    return {label: amounts[label] for label in sorted(amounts, key=AREA.__eq__)}
+    return {label: amounts[label] for label in sorted(amounts, key=lambda label: label == AREA)}
 
 
 def zone_order(amounts: Amounts, names: list[str]) -> list[int]:

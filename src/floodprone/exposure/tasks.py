@@ -12,7 +12,7 @@ from floodprone.store.blobs import Inputs
 from floodprone.tasks.task import task
 
 if TYPE_CHECKING:
-    from floodprone.exposure.assets import FeatureAsset, RasterAsset, Zones
+    from floodprone.exposure.assets import Assets, Zones
 
 
 @task("ingestion")
@@ -50,7 +50,7 @@ def assess_reached(
 
 def _read(
     assets: dict[str, AssetSource], zones: ZoneSource | None, inputs: Inputs, grid: Grid
-) -> "tuple[dict[str, FeatureAsset | RasterAsset], Zones | None]":
+) -> "tuple[Assets, Zones | None]":
     from floodprone.exposure.assets import read_asset, read_zones
 
     found = {name: read_asset(name, source, inputs, grid) for name, source in assets.items()}

@@ -15,7 +15,7 @@ from floodprone.geo.crs import is_local, transform
 from floodprone.geo.grid import Grid
 from floodprone.local.folder import check_folder, write_folder
 from floodprone.local.running import Machine
-from floodprone.maps.saved_model import SavedModel
+from floodprone.maps.saved.model import SavedModel
 from floodprone.notes import Note
 from floodprone.pipeline import plan
 from floodprone.pipeline.ingesting import Ingested

@@ -12,7 +12,8 @@ def percentages(amounts: Sequence[float]) -> list[float | None]:
 
 def high_share_pct(amounts: Sequence[float]) -> float | None:
     """The share in the classes above the middle: high and very high, of five."""
-    return percentages([sum(amounts[: (len(amounts) + 1) // 2]), sum(amounts[(len(amounts) + 1) // 2 :])])[1]
+    first_high = (len(amounts) + 1) // 2
+    return percentages([sum(amounts[:first_high]), sum(amounts[first_high:])])[1]
 
 
 def class_table(surface: Surface) -> Table:

@@ -20,6 +20,7 @@ def class_breaks(scores: FloatArray, settings: ClassSettings) -> list[float]:
 
     Sizes of flood need a flood on the map's cells, and without one give way to natural breaks.
     """
+    scores = scores[np.isfinite(scores)]
     shares = np.arange(1, settings.count) / settings.count
     if settings.breaks:
         inner = np.array(settings.breaks)

@@ -4,13 +4,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from floodprone.compute.arrays import FloatArray
+from floodprone.compute.arrays import FloatArray, IntArray
+from floodprone.samples.drawing import random_keys
 
 if TYPE_CHECKING:
     from floodprone.training.fitted import FittedModel
 
 TYPICAL_ROWS = 32
 _PLACES_AT_ONCE = 16
+
+
+def typical_rows(ids: IntArray, values: FloatArray, seed: int) -> FloatArray:
+    """A few of the rows, drawn by their ids, to stand for the map."""
+    return values[random_keys(ids, seed).argsort()[:TYPICAL_ROWS]]
 
 
 def contributions(model: "FittedModel", typical: FloatArray, values: FloatArray) -> FloatArray:

@@ -12,14 +12,14 @@ from floodprone.compute.arrays import BoolArray, FloatArray, IntArray
 from floodprone.geo.raster import Raster
 from floodprone.inventory.labels import Label
 from floodprone.maps.classes import classify
-from floodprone.maps.output_layers import model_raster
+from floodprone.maps.output_layers import score_rasters
 from floodprone.samples.drawing import LAND, draw_cells
 from floodprone.tasks.task import task
 from floodprone.terrain.stack import Terrain
 
 SAMPLED_CELLS = 1 << 16
 # The least shares of the recorded flood that lie in the top class, and above the lowest.
-CATCHES = (0.7, 0.97)
+IN_TOP_CLASS, ABOVE_LOWEST_CLASS = 0.7, 0.97
 # From the top class to all but the lowest, the odds that land lies within a flood grow this many times.
 GROWTH = 6.0
 # Ground that is only like the flood already holds a margin of doubt, and so grows less.
@@ -46,7 +46,7 @@ def recorded_flood_classes(
     rasters: dict[str, Raster], models: list[str], labels: Raster, count: int, record: Terrain | None
 ) -> dict[str, ClassBounds]:
     """By model, the selected one first. `record` has the record's factors, and lets meanings give metres."""
-    names = {model: model_raster("susceptibility", model, models[0]) for model in models}
+    names = score_rasters(models)
     return {model: _sized_by_record(rasters[name], labels, count, record) for model, name in names.items()}
 
 
@@ -57,7 +57,8 @@ def _sized_by_record(scores: Raster, labels: Raster, count: int, record: Terrain
     wet, unseen = scores.at(flooded), labels.at(cells) == Label.UNOBSERVED
     flood = flooded_m2 / land_m2
     flood += _unseen_flood(land > 0.5, unseen, flood * float(np.mean(wet > 0.5)))
-    like_it, holding_it = (float(np.mean(land >= np.quantile(wet, 1 - share))) for share in CATCHES)
+    like_it = float(np.mean(land >= np.quantile(wet, 1 - IN_TOP_CLASS)))
+    holding_it = float(np.mean(land >= np.quantile(wet, 1 - ABOVE_LOWEST_CLASS)))
     reached = max(_grown(min(flood, 1), GROWTH), _grown(like_it, UNSURE_GROWTH), holding_it)
     breaks = flood_size_breaks(land, max(flood, like_it), reached, count)
     return ClassBounds(breaks, _meanings(classify(land, breaks), cells, count, record))
@@ -69,11 +70,10 @@ def described_classes(
 ) -> ClassBounds:
     """Bounds that are fixed, as a schedule's are, with their meanings if they still hold on this record."""
     scores, count = rasters["susceptibility"], len(breaks)
-    cells, flooded = (
-        draw_cells(labels, kinds, SAMPLED_CELLS, seed=0)[0] for kinds in (LAND, [Label.FLOODED])
-    )
+    cells, _ = draw_cells(labels, LAND, SAMPLED_CELLS, seed=0)
+    flooded, _ = draw_cells(labels, [Label.FLOODED], SAMPLED_CELLS, seed=0)
     wet = classify(scores.at(flooded), breaks)
-    if np.mean(wet == count) < 0.5 or np.mean(wet > 1) < CATCHES[1]:
+    if np.mean(wet == count) < 0.5 or np.mean(wet > 1) < ABOVE_LOWEST_CLASS:
         return ClassBounds(breaks)
     return ClassBounds(breaks, _meanings(classify(scores.at(cells), breaks), cells, count, record))
 

@@ -13,7 +13,7 @@ from floodprone.layers.stack import FactorStack
 from floodprone.maps.defended import LIFT, lift_of
 from floodprone.maps.explaining import contributions
 from floodprone.maps.outputs import Outputs
-from floodprone.maps.saved_model import SavedModel
+from floodprone.maps.saved.model import SavedModel
 
 MOST_EXPLAINED = 1000
 

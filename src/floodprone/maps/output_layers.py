@@ -101,3 +101,8 @@ def layer_of(name: str) -> OutputLayer:
 def model_raster(layer: str, model: str, selected: str) -> str:
     """The name of one model's raster. Each model but the selected one has a folder of its own."""
     return layer if model == selected else f"maps/{model}/{layer}"
+
+
+def score_rasters(models: list[str]) -> dict[str, str]:
+    """The name of each model's raster of scores. The first model is the selected one."""
+    return {model: model_raster("susceptibility", model, models[0]) for model in models}

@@ -8,7 +8,7 @@ from floodprone.geo.raster import Raster
 from floodprone.inventory.labels import Inventory
 from floodprone.layers.stack import FactorStack
 from floodprone.maps.output_layers import OUTPUT_LAYERS, OutputLayer, layer_of, model_raster
-from floodprone.maps.saved_model import SavedModel
+from floodprone.maps.saved.model import SavedModel
 from floodprone.maps.styles import class_style
 from floodprone.store.blobs import Blob
 

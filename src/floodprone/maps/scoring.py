@@ -11,12 +11,13 @@ from floodprone.compute.cores import spread
 from floodprone.geo.grid import Window
 from floodprone.geo.raster import Raster
 from floodprone.inventory.labels import Label
-from floodprone.maps.applicability import Domain
+from floodprone.maps.applicability.domain import Domain
 from floodprone.maps.output_layers import layer_of
 from floodprone.maps.uncertainty import BLOCK, lattice_stride, spread_between, spread_over
 
 if TYPE_CHECKING:
     from floodprone.layers.stack import FactorStack
+    from floodprone.maps.applicability.transfer import TransferCheck
     from floodprone.training.fitted import FittedModel
 
 STRIP_ROWS = 4 * BLOCK
@@ -31,6 +32,7 @@ class Scorer:
     models: Mapping[str, "FittedModel"]
     committee: Sequence["FittedModel"]
     domain: Domain
+    transfer: "TransferCheck | None" = None
 
     def of_rows(self, values: FloatArray) -> dict[str, Array]:
         """Each model's scores, uncertainty and applicability, by name, for values (factors, n)."""
@@ -41,12 +43,9 @@ class Scorer:
 
     def of_window(self, stack: "FactorStack", mask: Raster, window: Window) -> dict[str, Array]:
         """As `of_rows`, with nodata on permanent water and outside the map."""
-        row, column = window.row // BLOCK * BLOCK, window.column // BLOCK * BLOCK
-        height, width = (
-            -(-(s.stop - start) // BLOCK) * BLOCK
-            for s, start in zip(window.slices, (row, column), strict=True)
-        )
-        blocks = Window(row, column, height, width).overlap(mask.grid.whole)
+        rows, columns = (range(part.start // BLOCK, -(-part.stop // BLOCK)) for part in window.slices)
+        blocks = Window(rows.start * BLOCK, columns.start * BLOCK, len(rows) * BLOCK, len(columns) * BLOCK)
+        blocks = blocks.overlap(mask.grid.whole)
         land = mask.read(blocks) < Label.WATER
         names = [*self.models, "uncertainty", "applicability"]
         layers = {name: layer_of(name).blank(blocks.shape) for name in names}
@@ -55,9 +54,12 @@ class Scorer:
         def fill(top: int) -> None:
             rows = slice(top, top + STRIP_ROWS)
             if land[rows].any():
-                values = stack.read(Window(row + top, column, *land[rows].shape))
+                strip = Window(blocks.row + top, blocks.column, *land[rows].shape)
+                values = stack.read(strip)
                 strips = {name: layer[rows] for name, layer in layers.items()}
                 self._fill(values, land[rows], strips, mask.grid.size)
+                if self.transfer:
+                    strips["applicability"][land[rows] & ~self.transfer.passes(stack, strip, values)] = 0
 
         spread(fill, range(0, blocks.height, STRIP_ROWS))
         return {name: layer[window.within(blocks).slices] for name, layer in layers.items()}

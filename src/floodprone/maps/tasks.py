@@ -11,10 +11,11 @@ from floodprone.compute.arrays import Array, FloatArray
 from floodprone.geo.raster import Raster
 from floodprone.inventory.labels import Label
 from floodprone.layers.stack import FactorStack
-from floodprone.maps.applicability import Domain
+from floodprone.maps.applicability.domain import Domain
+from floodprone.maps.applicability.transfer import TransferCheck
 from floodprone.maps.classes import class_breaks, class_names, classify
 from floodprone.maps.flood_sizes import ClassBounds
-from floodprone.maps.output_layers import layer_of, model_raster
+from floodprone.maps.output_layers import layer_of, score_rasters
 from floodprone.maps.outputs import Maps, Surface
 from floodprone.recipe.settings import ClassSettings
 from floodprone.samples.drawing import LAND, draw_cells
@@ -43,19 +44,15 @@ class MappedModels:
     models: "dict[str, Stored[FittedModel]]"
     committee: "list[Stored[FittedModel]]"
     domain: Domain
+    transfer: TransferCheck | None = None
 
     def scorer(self) -> "Scorer":
         from floodprone.maps.scoring import Scorer
 
         loaded = _shared([*self.models.values(), *self.committee])
         models, committee = loaded[: len(self.models)], loaded[len(self.models) :]
-        names = _score_names(list(self.models)).values()
-        return Scorer(dict(zip(names, models, strict=True)), committee, self.domain)
-
-
-def _score_names(models: list[str]) -> dict[str, str]:
-    """The name of each model's raster of scores. The first model is the selected one."""
-    return {model: model_raster("susceptibility", model, models[0]) for model in models}
+        names = score_rasters(list(self.models)).values()
+        return Scorer(dict(zip(names, models, strict=True)), committee, self.domain, self.transfer)
 
 
 def _shared(models: "list[Stored[FittedModel]]") -> "list[FittedModel]":
@@ -123,16 +120,16 @@ def make_maps(
 
     A model that has no `bounds` is classed by `settings`.
     """
-    names, surfaces = _score_names(models), []
+    names, surfaces = score_rasters(models), []
     for model, name in names.items():
         raster, units = rasters[name], None
         if model in bounds:
             own = bounds[model]
+        elif columns:
+            own = ClassBounds(class_breaks(columns[name], settings))
         else:
-            scores = (
-                columns[name] if columns else raster.at(draw_cells(labels, LAND, BREAKS_SAMPLE, seed=0)[0])
-            )
-            own = ClassBounds(class_breaks(scores[np.isfinite(scores)], settings))
+            cells, _ = draw_cells(labels, LAND, BREAKS_SAMPLE, seed=0)
+            own = ClassBounds(class_breaks(raster.at(cells), settings))
         if columns:
             counts = np.bincount(classify(columns[name], own.breaks), minlength=256)
             units = counts[1 : len(own.breaks) + 1].tolist()
@@ -145,7 +142,7 @@ def make_maps(
 @task("prediction")
 def calibrate_scores(scores: Raster, knots: list[list[float]]) -> Raster:
     def calibrated(index: int) -> Array:
-        return calibrate(scores.tile(index), knots).astype(np.float32, copy=False)
+        return calibrate(scores.tile(index), knots)
 
     tiles = [Stored.deferred(partial(calibrated, index)) for index in range(len(scores.grid.tiles()))]
     return Raster.from_tiles(scores.grid, "float32", tiles)
@@ -181,7 +178,7 @@ def _surface(
         classes,
         bounds.breaks,
         class_names(len(bounds.breaks)),
-        [*map(int, cells)],
+        [int(count) for count in cells],
         area_m2,
         flooded_m2,
         units,

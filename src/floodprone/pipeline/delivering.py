@@ -3,25 +3,22 @@
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
-import numpy as np
-
-from floodprone.catchments.catchments import Catchments
 from floodprone.compute.arrays import Array
-from floodprone.exposure.tables import Exposure, Water
+from floodprone.exposure.tables import Exposure, ScenarioReached, Water
 from floodprone.exposure.tasks import assess_exposure, assess_reached
-from floodprone.files.writing import csv_blob, gpkg_blob, raster_blob
+from floodprone.files.writing import raster_blob
 from floodprone.geo.raster import Raster
 from floodprone.hydrology.tasks import route
 from floodprone.inventory.labels import Inventory
 from floodprone.layers.layer import Layer
 from floodprone.layers.stack import FactorStack
-from floodprone.maps.classes import classify
 from floodprone.maps.outputs import Maps, Outputs
-from floodprone.maps.saved_model import SavedModel, model_files
+from floodprone.maps.saved.model import SavedModel, model_files
 from floodprone.maps.tasks import calibrate_scores
 from floodprone.notes import Note
 from floodprone.pipeline.flooding import WaterMaps, map_water, with_water, without_water
 from floodprone.pipeline.ingesting import Ingested, burnt_layer
+from floodprone.pipeline.unit_files import catchments_file, samples_file
 from floodprone.recipe.loading import recipe_mapping, recipe_text
 from floodprone.recipe.recipe import Recipe
 from floodprone.recipe.section import inputs_of
@@ -60,7 +57,8 @@ def _deliver(
 ) -> Outputs:
     readings, maps, model, notes = ingested.readings, product.maps, product.model, product.notes
     notes = notes + water.notes + (ingested.catchments.notes if ingested.catchments else [])
-    notes += _unused_layers(readings.layers, model) if recipe.units == "cells" else []
+    if recipe.units == "cells":
+        notes += _unused_layers(readings.layers, model)
     files, exposure, illustrated = {"recipe.lock.yaml": _lock(recipe, inputs, model)}, None, None
     if maps:
         if not model.breaks:
@@ -68,7 +66,7 @@ def _deliver(
         if recipe.assets or recipe.zones:
             exposure = _exposure(recipe, inputs, maps, water)
     if maps and ingested.catchments and product.unit_scores:
-        files["catchments.gpkg"] = _catchments_file(ingested.catchments, product.unit_scores, maps)
+        files["catchments.gpkg"] = catchments_file(ingested.catchments, product.unit_scores, maps)
     if product.assessed:
         files |= product.assessed.files
         origin = model.origin | {"events": _events(recipe, readings.inventory)} | product.assessed.origin
@@ -103,12 +101,13 @@ def _exposure(recipe: Recipe, inputs: Inputs, maps: Maps, water: WaterMaps) -> E
     if not water.summary or "depth" not in water.rasters:
         return assess_exposure(*exposed, maps.surfaces[0])
     scenarios = [
-        (each["name"], each["folder"], assess_reached(*exposed, water.rasters[f"{each['folder']}/depth"]))
+        ScenarioReached(
+            each["name"], each["folder"], assess_reached(*exposed, water.rasters[f"{each['folder']}/depth"])
+        )
         for each in water.summary["scenarios"]
     ]
-    return assess_exposure(
-        *exposed, maps.surfaces[0], Water(water.rasters["depth"], water.rasters["rise"], scenarios)
-    )
+    flood = Water(water.rasters["depth"], water.rasters["rise"], scenarios)
+    return assess_exposure(*exposed, maps.surfaces[0], flood)
 
 
 def _illustrated(maps: Maps, ingested: Ingested, exposure: Exposure | None) -> Illustrated:
@@ -152,11 +151,11 @@ def _events(recipe: Recipe, inventory: Inventory | None) -> list[list[str]]:
     """The name and date of each flood learnt from."""
     if recipe.samples:
         return [[PurePath(recipe.samples.path).name, ""]]
+    if not inventory:
+        return []
     # An event with no name of its own is called after its file's stem, which reads badly in a sentence.
     files = {PurePath(source.path).stem: PurePath(source.path).name for source in recipe.floods}
-    return (
-        [[files.get(event.name, event.name), event.date] for event in inventory.events] if inventory else []
-    )
+    return [[files.get(event.name, event.name), event.date] for event in inventory.events]
 
 
 def _lock(recipe: Recipe, inputs: Inputs, model: SavedModel) -> Blob:
@@ -190,50 +189,5 @@ def _model_files(model: SavedModel) -> dict[str, Blob]:
 @task("training")
 def appraise(validation: Validation, record_fault: str | None, seed: int) -> Assessed:
     """All this holds the GIL, so it is one task, which runs beside the map's tiles."""
-    files = _samples_file(validation) | {"tables/predictions.csv": predictions_file(validation)}
+    files = samples_file(validation) | {"tables/predictions.csv": predictions_file(validation)}
     return replace(assess(validation, record_fault, seed), files=files)
-
-
-def _samples_file(validation: Validation) -> dict[str, Blob]:
-    import shapely
-
-    samples, folds = validation.samples, validation.folds
-    numbers = [np.full(len(split.held_out), fold + 1) for fold, split in enumerate(folds.outer)]
-    columns: dict[str, Array] = {
-        "unit": samples.ids,
-        "label": samples.labels.astype(np.int16),
-        "fold": folds.pooled(list(numbers)),
-        "block": folds.blocks,
-        "random_hold_out": np.isin(np.arange(len(samples)), folds.random.held_out),
-        "held_out_score": validation.held_out(validation.winner.outer),
-    }
-    for factor, values in zip(samples.factors, samples.values.T, strict=True):
-        columns[f"{factor.name}_factor" if factor.name in columns else factor.name] = values
-    if samples.located:
-        return {
-            "samples.gpkg": gpkg_blob("samples", shapely.points(samples.x, samples.y), columns, samples.crs)
-        }
-    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-    return {"samples.csv": csv_blob([dict(zip(columns, row, strict=True)) for row in rows])}
-
-
-@task("prediction")
-def _catchments_file(catchments: Catchments, scores: dict[str, Array], maps: Maps) -> Blob:
-    import shapely
-
-    units, surface = catchments.units, maps.surfaces[0]
-    classes = classify(scores["susceptibility"], surface.breaks)
-    columns: dict[str, Array] = {
-        "catchment": units.ids,
-        "name": np.array(catchments.names, object),
-        "label": units.labels.astype(np.int16),
-        "susceptibility": scores["susceptibility"],
-        "class": classes.astype(np.int16),
-        "class_name": np.array(surface.class_names, object)[classes - 1],
-        "uncertainty": scores["uncertainty"],
-        "applicability": scores["applicability"].astype(np.int16),
-    }
-    factors = {factor.name: values for factor, values in zip(units.factors, units.values.T, strict=True)}
-    return gpkg_blob(
-        "catchments", shapely.from_wkb(catchments.outlines.get()), columns | factors | columns, units.crs
-    )

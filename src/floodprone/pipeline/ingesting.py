@@ -54,9 +54,8 @@ class Readings:
     @property
     def notes(self) -> list[Note]:
         parts = [self.dem, self.mask, self.inventory, *self.layers.values(), self.table, self.polygons]
-        return (
-            [note for part in parts if part for note in part.notes] + self.exposure_notes + self.defence_notes
-        )
+        notes = [note for part in parts if part for note in part.notes]
+        return notes + self.exposure_notes + self.defence_notes
 
     @property
     def counts(self) -> dict[str, Any]:
@@ -86,9 +85,8 @@ class Ingested:
 def read_inputs(recipe: Recipe, inputs: Inputs) -> Readings:
     if not recipe.dem:
         assert recipe.samples
-        return Readings(
-            None, None, None, {}, read_sample_table(recipe.samples, inputs_of(inputs, recipe.samples))
-        )
+        table = read_sample_table(recipe.samples, inputs_of(inputs, recipe.samples))
+        return Readings(None, None, None, {}, table)
     return _read_on_grid(recipe, inputs, read_dem(recipe.dem, recipe.grid, inputs_of(inputs, recipe.dem)))
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from floodprone.geo.raster import Raster
-from floodprone.maps import transfer
+from floodprone.maps.applicability import transfer
 from floodprone.maps.flood_sizes import (
     ClassBounds,
     described_classes,
@@ -23,16 +23,14 @@ def with_maps(product: Product, scorers: MappedModels, ingested: Ingested, class
     if catchments:
         columns = score_units(scorers, catchments.units.select([f.name for f in product.model.factors]))
         rasters = paint_units(columns, catchments.index, mask)
-    elif transfer.is_transfer(product.model):
-        scorers = replace(scorers, domain=transfer.of_layers(product.model))
-        rasters = score_cells(scorers, product.stack, mask)
-        rasters = transfer.transfer_applicability(product.model.model, rasters, product.stack, mask)
     else:
+        if transfer.is_transfer(product.model):
+            check = transfer.transfer_check(product.model.model, product.stack, mask)
+            scorers = replace(scorers, domain=transfer.of_layers(product.model), transfer=check)
         rasters = score_cells(scorers, product.stack, mask)
     names = list(scorers.models)
-    maps = make_maps(
-        names, rasters, mask, classes, columns, _bounds(product, names, rasters, ingested, classes)
-    )
+    bounds = _bounds(product, names, rasters, ingested, classes)
+    maps = make_maps(names, rasters, mask, classes, columns, bounds)
     return replace(product, maps=maps, unit_scores=columns)
 
 

@@ -4,13 +4,18 @@ from dataclasses import replace
 
 from floodprone.errors import InputError
 from floodprone.factor import Factor
-from floodprone.maps import transfer
-from floodprone.maps.applicability import fit_domain
-from floodprone.maps.explaining import TYPICAL_ROWS
-from floodprone.maps.matching import require_factors, stack_for_model, stack_for_table
+from floodprone.maps.applicability.domain import fit_domain
+from floodprone.maps.explaining import typical_rows
 from floodprone.maps.outputs import Outputs
-from floodprone.maps.saved_model import SavedModel, require_same_meaning
-from floodprone.maps.surfaces import SavedSurfaces, save_surfaces
+from floodprone.maps.saved.carrying import carried, scores_without_record
+from floodprone.maps.saved.matching import (
+    require_factors,
+    require_same_meaning,
+    stack_for_model,
+    stack_for_table,
+)
+from floodprone.maps.saved.model import SavedModel
+from floodprone.maps.saved.surfaces import SavedSurfaces, save_surfaces
 from floodprone.maps.tasks import MappedModels
 from floodprone.models.catalogue import check_models
 from floodprone.notes import Note
@@ -21,28 +26,17 @@ from floodprone.pipeline.no_record import NEEDS_FLOODS, check_without_record, mo
 from floodprone.pipeline.sampling import sample_ingested
 from floodprone.recipe.recipe import Recipe
 from floodprone.report.tasks import Assessed
-from floodprone.samples.drawing import random_keys
 from floodprone.samples.tasks import Sampled
 from floodprone.store.blobs import Inputs
 from floodprone.tasks.task import task
 from floodprone.terrain.catalogue import FAMILIES, default_factors
+from floodprone.terrain.stack import Field
 from floodprone.training.rating import consistency_notes
 from floodprone.tuning.budget import check_tuners
 from floodprone.validation.results import Validation
 from floodprone.validation.tasks import planned_models, validate
 
-__all__ = [
-    "Ingested",
-    "Outputs",
-    "Sampled",
-    "SavedModel",
-    "apply",
-    "check",
-    "ingest",
-    "run",
-    "sample",
-    "train",
-]
+__all__ = ["Outputs", "apply", "check", "ingest", "run", "sample", "train"]
 
 # Factors are measured in cells, so a grid further than this from the model's own draws a warning.
 CELL_SIZE_RATIO = 1.5
@@ -91,11 +85,8 @@ def run(recipe: Recipe, inputs: Inputs) -> Outputs:
 def _map_trained(recipe: Recipe, inputs: Inputs, ingested: Ingested, validation: Validation) -> Outputs:
     fault = ingested.readings.inventory.fault if ingested.readings.inventory else None
     assessed = appraise(validation, fault, recipe.seed)
-    if (
-        fault
-        and [model.model for model in recipe.models] == ["auto"]
-        and {*default_factors()} <= {*ingested.names}
-    ):
+    only_auto = [model.model for model in recipe.models] == ["auto"]
+    if fault and only_auto and set(default_factors()) <= set(ingested.names):
         return _map_untested(recipe, inputs, ingested, model_without_record(recipe, ingested), assessed)
     winner, samples, population = validation.winner, validation.samples, validation.population
     mapped = [winner, *(t for t in validation.trials if t.settings.map and t.final and t.name != winner.name)]
@@ -108,7 +99,7 @@ def _map_trained(recipe: Recipe, inputs: Inputs, ingested: Ingested, validation:
         stack, notes = (None, [*notes, found]) if isinstance(found, Note) else (found, notes)
     elif stack and not ingested.catchments:
         stack = stack.select(ingested.names)
-    typical = population.values[random_keys(population.ids, recipe.seed).argsort()[:TYPICAL_ROWS]]
+    typical = typical_rows(population.ids, population.values, recipe.seed)
     origin = {"units": "table" if recipe.samples else recipe.units}
     size_m = stack.grid.mean_cell_m() if stack else None
     saved = SavedModel(
@@ -117,9 +108,7 @@ def _map_trained(recipe: Recipe, inputs: Inputs, ingested: Ingested, validation:
     if stack and not ingested.catchments:
         saved = replace(saved, surfaces=save_surfaces(stack.terrain, stack.terrain_names))
     if saved.surfaces and "flood_level" in saved.surfaces.fields:
-        saved = replace(
-            saved, unrecorded=transfer.scores_without_record(saved.model.get(), population.values)
-        )
+        saved = replace(saved, unrecorded=scores_without_record(saved.model.get(), population.values))
     product = Product(saved, stack, notes, assessed, validation=validation)
     if stack:
         scorers = MappedModels(models, committee, domain)
@@ -152,11 +141,17 @@ def apply(model: SavedModel, recipe: Recipe, inputs: Inputs) -> Outputs:
         raise InputError(
             "recipe: `calibrated` needs a model that learnt from observed dry land. Leave it out."
         )
-    return _map_saved(model, recipe, inputs, ingest_for(model, recipe, inputs))
+    ingested, fields = _matched(model, recipe, inputs)
+    return _map_saved(model, recipe, inputs, ingested, fields)
 
 
 def ingest_for(model: SavedModel, recipe: Recipe, inputs: Inputs) -> Ingested:
     """The recipe's inputs as the factors that a fitted model takes."""
+    return _matched(model, recipe, inputs)[0]
+
+
+def _matched(model: SavedModel, recipe: Recipe, inputs: Inputs) -> tuple[Ingested, dict[str, Field]]:
+    """Calls for those factors, and for the model's own surfaces that hold on this DEM."""
     if not recipe.dem:
         raise InputError("recipe: a map needs an elevation model. Give one with --dem FILE.")
     names = [factor.name for factor in model.factors]
@@ -168,20 +163,25 @@ def ingest_for(model: SavedModel, recipe: Recipe, inputs: Inputs) -> Ingested:
         for name, layer in recipe.layers.items()
     }
     needed = recipe.model_copy(update={"factors": [*terrain, *layers], "layers": layers, "samples": None})
-    return _match(model.factors, model.origin["units"] == "table", model.surfaces, ingest(needed, inputs))
+    ingested = ingest(needed, inputs)
+    fields = _saved_fields(model.surfaces, ingested) if model.surfaces else {}
+    return _match(model.factors, model.origin["units"] == "table", fields, ingested), fields
 
 
 @task("prediction")
-def _match(
-    learnt: list[Factor], from_table: bool, saved: SavedSurfaces | None, ingested: Ingested
-) -> Ingested:
+def _saved_fields(saved: SavedSurfaces, ingested: Ingested) -> dict[str, Field]:
+    assert ingested.stack
+    return saved.on(ingested.stack.terrain.elevation)
+
+
+@task("prediction")
+def _match(learnt: list[Factor], from_table: bool, fields: dict[str, Field], ingested: Ingested) -> Ingested:
     from floodprone.water.record import no_record
 
     assert ingested.stack
     if not ingested.catchments:
-        terrain = ingested.stack.terrain
         # The model knows the flood that it learnt from, and no other that the recipe may list.
-        terrain = terrain.with_fields(no_record() | (saved.on(terrain.elevation) if saved else {}))
+        terrain = ingested.stack.terrain.with_fields(no_record() | fields)
         stack = stack_for_model(replace(ingested.stack, terrain=terrain), learnt, from_table)
         return replace(ingested, stack=stack)
     given = {factor.name: factor for factor in ingested.catchments.units.factors}
@@ -192,7 +192,9 @@ def _match(
 
 
 @task("prediction")
-def _map_saved(model: SavedModel, recipe: Recipe, inputs: Inputs, ingested: Ingested) -> Outputs:
+def _map_saved(
+    model: SavedModel, recipe: Recipe, inputs: Inputs, ingested: Ingested, saved_fields: dict[str, Field]
+) -> Outputs:
     stack = ingested.stack
     assert stack
     notes, size_m = ingested.readings.notes, stack.grid.mean_cell_m()
@@ -202,14 +204,14 @@ def _map_saved(model: SavedModel, recipe: Recipe, inputs: Inputs, ingested: Inge
             f"factors mean something else. Resample with --set grid.cell_size={model.cell_m:.3g}."
         )
         notes = [*notes, Note(recipe.dem[0].path, "warning", text)]
-    if not (model.surfaces and model.surfaces.on(stack.terrain.elevation)):
+    if not saved_fields:
         if model.unrecorded:
             text = (
                 "it is not the ground that the model learnt on, at the same cell size, so the recorded flood "
                 "plays no part and the map rests on the terrain alone."
             )
             notes = [*notes, Note(recipe.dem[0].path, "assumed", text)]
-        model = transfer.carried(model, stack)
+        model = carried(model, stack)
     scorers = MappedModels({model.name: model.model}, model.committee, model.domain)
     product = with_maps(Product(model, stack, notes), scorers, ingested, recipe.classes)
     return deliver(recipe, inputs, ingested, product)

@@ -5,8 +5,9 @@ the accepted floods and, after the first version, change.tif.
 """
 
 from floodprone.errors import InputError, unknown_name
+from floodprone.geo.crs import same_crs
 from floodprone.maps.outputs import Outputs
-from floodprone.maps.saved_model import read_model
+from floodprone.maps.saved.model import read_model
 from floodprone.pipeline import plan
 from floodprone.pipeline.ingesting import Ingested, Readings, read_inputs
 from floodprone.recipe.recipe import Recipe
@@ -26,8 +27,6 @@ def check(recipe: Recipe, inputs: Inputs) -> None:
     plan.check(recipe, inputs)
     if not recipe.dem:
         raise InputError("recipe: a map needs an elevation model. Add `dem: FILE`.")
-    if not recipe.floods and not recipe.samples:
-        raise InputError("recipe: there are no floods to judge a published map by. Add `floods: FILE`.")
     if recipe.factors == "auto" or recipe.samples or recipe.units != "cells":
         return
     for name in recipe.factors:
@@ -71,7 +70,7 @@ def _next(
     recipe: Recipe, inputs: Inputs, readings: Readings, live: Live, retrain: bool, limits: gate.Limits
 ) -> Outputs:
     assert readings.dem and readings.mask
-    if not _same_crs(readings.dem.elevation.grid.crs, live.crs):
+    if not same_crs(readings.dem.elevation.grid.crs, live.crs):
         raise InputError(
             f"{recipe.dem[0].path}: its CRS is not the published map's, in which the reserved ground is "
             "fixed. Set `grid.crs` to the map's, or publish under a new name."
@@ -84,12 +83,6 @@ def _next(
         outputs = plan.apply(read_model(contents, "the live version's model"), recipe, inputs)
         record = Record(readings.mask.labels, False, live.files[LABELS_FILE], readings.dem.elevation)
     return judge(outputs, record, live.reserve, live, limits)
-
-
-def _same_crs(first: str | None, second: str | None) -> bool:
-    from pyproj import CRS
-
-    return first == second or bool(first and second and CRS(first).equals(second, ignore_axis_order=True))
 
 
 def _places(ingested: Ingested, reserve: Reserve | None) -> Places:

@@ -8,7 +8,7 @@ from floodprone.recipe.recipe import Recipe
 from floodprone.samples.record import hold_out_record
 from floodprone.samples.tasks import Sampled, sample_cells, sample_table
 from floodprone.tasks.task import task
-from floodprone.terrain.catalogue import RECORD_FACTORS
+from floodprone.terrain.catalogue import is_record_factor
 
 # `auto` weighs the two classes equally, so it can know the dry land well however few floods there are.
 AUTO_DRY_SAMPLES = 8000
@@ -33,6 +33,6 @@ def sample_ingested(recipe: Recipe, ingested: Ingested) -> Sampled:
     sampled = sample_cells(
         inventory, ingested.stack, ingested.names, AUTO_DRY_SAMPLES if only_auto else 0, *settings
     )
-    if not any(factor == RECORD_FACTORS.get(factor.name) for factor in ingested.stack.factors):
+    if not any(is_record_factor(factor) for factor in ingested.stack.factors):
         return sampled
     return hold_out_record(sampled, ingested.stack.terrain, inventory, recipe.validation.reserve)

@@ -29,9 +29,8 @@ def scenario_outputs(recipe: Recipe, inputs: Inputs, scenario: Scenario) -> Fold
 @task("prediction")
 def _raise(recipe: Recipe, inputs: Inputs, readings: Readings, scenario: Scenario) -> Folder:
     raised = raised_flood(recipe, inputs, readings, scenario)
-    return _folder(
-        recipe, raised, _reached(recipe, inputs, raised) if recipe.assets or recipe.zones else None
-    )
+    reached = _reached(recipe, inputs, raised) if recipe.assets or recipe.zones else None
+    return _folder(recipe, raised, reached)
 
 
 @task("prediction")

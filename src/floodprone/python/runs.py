@@ -16,7 +16,7 @@ from floodprone.exports.map_folder import MapFolder
 from floodprone.files.writing import FORMULA_GUARD
 from floodprone.local.map_arrays import MapArray
 from floodprone.local.predicting import read_again
-from floodprone.maps.saved_model import SavedModel
+from floodprone.maps.saved.model import SavedModel
 from floodprone.python import commands
 from floodprone.recipe.loading import PathLike
 

@@ -14,7 +14,7 @@ from floodprone.hydrology.tasks import Drainage
 from floodprone.inventory.labels import Inventory
 from floodprone.maps.areas import class_table, high_share_pct
 from floodprone.maps.outputs import Maps
-from floodprone.maps.saved_model import SavedModel
+from floodprone.maps.saved.model import SavedModel
 from floodprone.maps.styles import class_style
 from floodprone.notes import Note
 from floodprone.recipe.recipe import Recipe

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from floodprone.compute.arrays import FloatArray, IntArray
+from floodprone.compute.arrays import Array, FloatArray, IntArray
 from floodprone.errors import InputError
 from floodprone.notes import Note
 from floodprone.recipe.settings import ValidationSettings
@@ -36,6 +36,10 @@ class Folds:
         """One score for each sample, from those of each outer fold's held-out rows."""
         order = np.argsort(np.concatenate([split.held_out for split in self.outer]))
         return np.concatenate(held_out_scores)[order]
+
+    def numbers(self) -> Array:
+        """For each sample, the outer fold that holds it out, from 1."""
+        return self.pooled([np.full(len(split.held_out), n) for n, split in enumerate(self.outer, 1)])
 
 
 def make_folds(samples: Units, settings: ValidationSettings, seed: int, source: str) -> Folds:

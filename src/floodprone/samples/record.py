@@ -13,7 +13,7 @@ from floodprone.recipe.settings import Reserve
 from floodprone.samples.drawing import reserved
 from floodprone.samples.tasks import Sampled
 from floodprone.tasks.task import task
-from floodprone.terrain.catalogue import RECORD_FACTORS, RIVER_SURFACE
+from floodprone.terrain.catalogue import RECORD_FACTORS, RIVER_SURFACE, is_record_factor
 from floodprone.terrain.stack import Field, Terrain
 from floodprone.water.record_tasks import ShorelineParts, joined_shoreline, read_shoreline, room_for_shoreline
 
@@ -111,6 +111,6 @@ def _with_columns(sampled: Sampled, by_fold: list[FloatArray]) -> Sampled:
     samples, found = sampled.samples, dict(zip(RECORD_FACTORS, sampled.folds.pooled(by_fold).T, strict=True))
     values = samples.values.copy()
     for column, factor in enumerate(samples.factors):
-        if factor == RECORD_FACTORS.get(factor.name):
+        if is_record_factor(factor):
             values[:, column] = found[factor.name]
     return replace(sampled, samples=replace(samples, values=values))

@@ -420,6 +420,11 @@ RECORD_FACTORS = {family.name: family.factor(family.name) for family in _OF_RECO
 RIVER_SURFACE = "river_level_4"
 
 
+def is_record_factor(factor: Factor) -> bool:
+    """False for a layer or a table's column that only shares the name."""
+    return factor == RECORD_FACTORS.get(factor.name)
+
+
 def default_factors() -> list[str]:
     return [name for name in TERRAIN_FACTORS if FAMILIES[name].is_default(name)]
 

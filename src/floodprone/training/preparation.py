@@ -14,7 +14,7 @@ from floodprone.models.model import TrainingSet, WeighedColumn, layer_trend
 from floodprone.recipe.models import ModelSettings, Screen
 from floodprone.samples.drawing import random_keys
 from floodprone.samples.units import Units
-from floodprone.terrain.catalogue import RECORD_FACTORS
+from floodprone.terrain.catalogue import is_record_factor
 
 _MOST_ONE_HOT_CLASSES = 200
 _SCREENING_TREES = 100
@@ -101,7 +101,7 @@ def prepare(
     columns, of_record, weighings = [], [], {}
     tables: dict[str, Table] = {"weights": [], "screening": []}
     for source, factor in enumerate(samples.factors):
-        if factor == RECORD_FACTORS.get(factor.name):
+        if is_record_factor(factor):
             of_record.append(Column(factor, source))
             continue
         if layer_trend(factor) and not settings.trends:

@@ -52,13 +52,14 @@ def row_sets(validation: Validation, trial: Trial) -> list[RowSet]:
 
 def predictions_file(validation: Validation) -> Blob:
     """A line for each model, set and sample. No field needs quoting: a model's name is plain words."""
-    samples, outer = validation.samples, validation.folds.outer
-    folds = validation.folds.pooled([np.full(len(split.held_out), i + 1) for i, split in enumerate(outer)])
+    samples, folds = validation.samples, validation.folds.numbers()
     places = zip(samples.ids.tolist(), folds.tolist(), samples.labels.tolist(), strict=True)
     fields = [f"{unit},{fold},{label}" for unit, fold, label in places]
     lines = ["model,set,unit,fold,label,score"]
     for trial in validation.trials:
-        for part in [] if trial.error else row_sets(validation, trial):
+        if trial.error:
+            continue
+        for part in row_sets(validation, trial):
             # Nine digits give back every float32 exactly, so that any measure can be worked out again.
             scored = zip(part.rows.tolist(), part.scores.tolist(), strict=True)
             lines += [f'{trial.name},"{part.name}",{fields[row]},{score:.9g}' for row, score in scored]

@@ -96,7 +96,7 @@ def _keep_near(
     limit: np.float32,
     inside: BoolArray,
 ) -> None:
-    """Neighbouring cells are alike, so the references that vouched for the last few are tried first."""
+    """Neighbouring cells are alike, so the references that lay near the last few are tried first."""
     points = np.empty((len(columns), _BLOCK), np.float32)
     recent = np.full(len(columns) * _RECENT, np.inf, np.float32)
     to_boxes, to_members = np.empty(groups.shape[1], np.float32), np.empty(groups.shape[2], np.float32)
@@ -119,7 +119,7 @@ def _keep_near(
                 for box in range(len(to_boxes)):
                     gap = value - min(max(value, corners[0, d, box]), corners[1, d, box])
                     to_boxes[box] += gap * gap
-            group = _nearest_vouching(groups, to_boxes, points, i, limit, to_members)
+            group = _nearest_group(groups, to_boxes, points, i, limit, to_members)
             if group < 0:
                 inside[start + i] = False
                 continue
@@ -130,7 +130,7 @@ def _keep_near(
 
 
 @kernel
-def _nearest_vouching(
+def _nearest_group(
     groups: FloatArray,
     to_boxes: FloatArray,
     points: FloatArray,

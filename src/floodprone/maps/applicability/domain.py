@@ -17,7 +17,7 @@ import numpy as np
 
 from floodprone.compute.arrays import BoolArray, FloatArray, IntArray
 from floodprone.samples.units import Split, Units
-from floodprone.terrain.catalogue import RECORD_FACTORS
+from floodprone.terrain.catalogue import is_record_factor
 
 if TYPE_CHECKING:
     from floodprone.training.fitted import FittedModel
@@ -40,7 +40,7 @@ class Domain:
     never_missing : For each factor, whether a missing value is itself unlike the samples.
     columns, shapes : The factors that distance is measured on, and for each its centre, its scale
         before bending and its weight after, shape (3, len(columns)).
-    references, radius : Samples so transformed, shape (len(columns), n), and how far each vouches.
+    references, radius : Samples so transformed, shape (len(columns), n), and the distance allowed from one.
     categorical, known_codes : The factors that hold classes, and the classes seen of each.
     """
 
@@ -55,7 +55,7 @@ class Domain:
 
     def contains(self, values: FloatArray) -> BoolArray:
         """For values of shape (factors, n)."""
-        from floodprone.maps.neighbourhood import keep_near, within_limits
+        from floodprone.maps.applicability.neighbourhood import keep_near, within_limits
 
         inside = within_limits(values, self.limits, self.never_missing)
         for column, codes in zip(self.categorical, self.known_codes, strict=True):
@@ -67,10 +67,8 @@ class Domain:
 
 def domain_everywhere(factors: int) -> Domain:
     """For a model that has no samples to be unlike."""
-    limits, none = (
-        np.repeat(np.array([[-np.inf], [np.inf]], np.float32), factors, axis=1),
-        np.empty((3, 0), np.float32),
-    )
+    limits = np.repeat(np.array([[-np.inf], [np.inf]], np.float32), factors, axis=1)
+    none = np.empty((3, 0), np.float32)
     return Domain(limits, np.zeros(factors, bool), np.empty(0, np.int64), none, none.T, 0.0, [], [])
 
 
@@ -85,14 +83,14 @@ def sensitivities(model: "FittedModel", values: FloatArray) -> FloatArray:
 
 
 def fit_domain(model: "FittedModel", samples: Units, outer: list[Split], seed: int) -> Domain:
-    from floodprone.maps.neighbourhood import grouped, transformed
+    from floodprone.maps.applicability.neighbourhood import grouped, transformed
 
     chosen = np.random.default_rng(seed).permutation(len(samples))[:MOST_REFERENCES]
     values, known = samples.values[chosen], np.isfinite(samples.values)
     weights = sensitivities(model, values)
     coded = np.array([factor.kind == "categorical" for factor in samples.factors])
     # Land far from the recorded flood is not thereby unlike the land that flooded.
-    weights[[factor == RECORD_FACTORS.get(factor.name) for factor in samples.factors]] = 0
+    weights[[is_record_factor(factor) for factor in samples.factors]] = 0
     measured = (weights > 0) & ~coded & known[chosen].any(axis=0)
 
     least, most = (end.reduce(samples.values, axis=0) for end in (np.fmin, np.fmax))
@@ -127,13 +125,15 @@ def _shapes(values: FloatArray, scores: FloatArray) -> FloatArray:
 def _radius(points: FloatArray, folds: list[BoolArray]) -> float:
     """The distance within which most of each fold's points have a point of another fold."""
     squares = [
-        _least_squares(points[:, held_out], points[:, ~held_out]) for held_out in folds if not held_out.all()
+        _squares_to_nearest(points[:, held_out], points[:, ~held_out])
+        for held_out in folds
+        if not held_out.all()
     ]
     distances = np.sqrt(np.maximum(np.concatenate(squares), 0))
     return float(np.quantile(distances, COVERED))
 
 
-def _least_squares(points: FloatArray, others: FloatArray) -> FloatArray:
+def _squares_to_nearest(points: FloatArray, others: FloatArray) -> FloatArray:
     products = (-2 * points.T) @ others
     products += (others * others).sum(axis=0)
     return (points * points).sum(axis=0) + products.min(axis=1)

@@ -7,7 +7,6 @@ import numpy as np
 from floodprone.errors import InputError
 from floodprone.factor import Factor
 from floodprone.layers.stack import FactorStack
-from floodprone.maps.saved_model import require_same_meaning
 from floodprone.notes import Note
 from floodprone.samples.units import Units
 
@@ -24,8 +23,9 @@ def stack_for_model(stack: FactorStack, learnt: list[Factor], from_table: bool) 
     """The stack's factors in the model's order. A table says too little of its columns to compare."""
     given = _by_name(stack)
     require_factors(learnt, list(given))
-    for factor in () if from_table else learnt:
-        require_same_meaning(factor, given[factor.name.casefold()])
+    if not from_table:
+        for factor in learnt:
+            require_same_meaning(factor, given[factor.name.casefold()])
     return replace(stack.select([given[factor.name.casefold()].name for factor in learnt]), factors=learnt)
 
 
@@ -59,3 +59,14 @@ def stack_for_table(stack: FactorStack | None, samples: Units, source: str) -> F
             remedy = "Give the raster that the column came from as a layer of that name."
             return Note(source, "warning", f"there are scores but no map, because {cause}. {remedy}")
     return matched
+
+
+def require_same_meaning(learnt: Factor, given: Factor) -> None:
+    """Refuse a layer that measures something other than what the model learnt from."""
+    for quality in ("kind", "unit", "statistic", "period"):
+        before, now = getattr(learnt, quality), getattr(given, quality)
+        if before and before != now:
+            raise InputError(
+                f"layer '{given.name}': its {quality} is '{now or 'unstated'}', but the model learnt from "
+                f"'{before or 'unstated'}'. Give a layer of the same {quality}, or fit a new model."
+            )

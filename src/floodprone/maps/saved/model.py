@@ -10,8 +10,8 @@ import numpy as np
 
 from floodprone.errors import InputError
 from floodprone.factor import Factor
-from floodprone.maps.applicability import Domain
-from floodprone.maps.surfaces import SavedSurfaces
+from floodprone.maps.applicability.domain import Domain
+from floodprone.maps.saved.surfaces import SavedSurfaces
 from floodprone.models.predictor import require
 from floodprone.store.blobs import Stored
 from floodprone.tasks.stored_types import build
@@ -130,14 +130,3 @@ def read_model(files: dict[str, bytes], source: str) -> SavedModel:
 
 def _folders(folds: int) -> list[str]:
     return ["final/", *(f"fold-{number + 1}/" for number in range(folds))]
-
-
-def require_same_meaning(learnt: Factor, given: Factor) -> None:
-    """Refuse a layer that measures something other than what the model learnt from."""
-    for quality in ("kind", "unit", "statistic", "period"):
-        before, now = getattr(learnt, quality), getattr(given, quality)
-        if before and before != now:
-            raise InputError(
-                f"layer '{given.name}': its {quality} is '{now or 'unstated'}', but the model learnt from "
-                f"'{before or 'unstated'}'. Give a layer of the same {quality}, or fit a new model."
-            )
