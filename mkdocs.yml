@@ -30,8 +30,8 @@ plugins:
 nav:
   - Start: [index.md, install.md, tutorial.md, data.md, fetch.md, qgis.md, glossary.md]
   - Inputs: [recipe.md, inputs.md, tables.md, layers.md, radar.md, scale.md]
-  - Results: [report.md, default-map.md, depth.md, exposure.md, exports.md, scoring.md, outputs.md]
+  - Results: [report.md, default-map.md, depth.md, exposure.md, exports.md, outputs.md]
   - Methods: [validation.md, factors.md, hydrology.md, catchments.md, models.md, tuning.md, studies.md, performance.md]
   - Python: [python.md, reference.md]
   - Services: [deployment.md, publishing.md, web.md, access.md, api.md, services.md, operations.md]
-  - The code: [architecture.md, stored-formats.md]
+  - The code: [architecture.md]

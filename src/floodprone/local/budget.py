@@ -22,7 +22,7 @@ from floodprone.store.records import FolderStore, blob_key
 from floodprone.tasks.pruning import cache_size
 from floodprone.training.memory import MB, fit_bytes, size_text
 
-# Peaks measured on grids of up to 400 million cells, and rounded up. docs/scale.md lists them.
+# Peaks measured on grids of up to 400 million cells, and rounded up.
 PROGRAM_BYTES = 450 * MB
 WORKER_BYTES, WORKER_BYTES_PER_TILE_CELL, WORKER_BYTES_PER_COLUMN = 30 * MB, 45, 5000
 JOIN_BYTES_PER_CELL, BYTES_PER_BLOCK, OUTLINE_BYTES = 1, 100, 520

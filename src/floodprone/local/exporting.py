@@ -49,7 +49,7 @@ def export(
     """Write a run or a scenario as polygons, a workbook or a map sheet, by the suffix of `out`.
 
     Returns the `files` written, with the `layers` of polygons or the workbook's `sheets`.
-    docs/exports.md describes each option.
+    docs/exports.md and `floodprone export --help` describe the options.
     """
     out, suffix = Path(out), Path(out).suffix.lower()
     if suffix not in FORMATS:

@@ -69,7 +69,7 @@ def score(
 ) -> dict[str, Any]:
     """Test a run's folder, a scenario's folder or any raster against a flood that it did not see.
 
-    Returns `auc`, `csi`, `hit_rate`, `false_alarm_ratio` and more; docs/scoring.md has them all. With `out`,
+    Returns `auc`, `csi`, `hit_rate`, `false_alarm_ratio` and more; see docs/validation.md. With `out`,
     it also writes a map of hits and misses there. `settings` are KEY=VALUE, as in `floods.flooded=[1, 2]`.
     """
     if threshold is not None and not math.isfinite(threshold):

@@ -125,7 +125,7 @@ class Model(Section):
         return fit * (rows / 4000) ** growth * width, score * width
 
     def working_bytes(self, rows: int) -> int:
-        """The most that one fit holds beyond its copies of the samples. docs/scale.md lists the figures."""
+        """The most that one fit holds beyond its copies of the samples."""
         return 0
 
     def factors_without_record(self, factors: list[Factor]) -> list[Factor]:

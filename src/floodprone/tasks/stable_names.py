@@ -2,7 +2,7 @@
 
 A name is never changed, removed or used again. When a class moves or is renamed, change its place
 here. When it is deleted, put None: it is then read as a dict of its fields, for the `migrate` of the
-type that held it. docs/stored-formats.md has examples.
+type that held it. docs/architecture.md has the steps.
 """
 
 STABLE_NAMES: dict[str, str | None] = {
