@@ -101,7 +101,7 @@ def test_floods_caught_counts_area_and_not_samples():
     ranking = metrics.Ranking.of(
         np.array([1, 0, 1, 0]), np.array([0.9, 0.8, 0.7, 0.1]), np.array([1, 19, 1, 79.0])
     )
-    assert [ranking.caught(top) for top in (0.01, 0.2, 0.21)] == pytest.approx([0.5, 0.5, 1])
+    assert ranking.caught([0.01, 0.2, 0.21]) == pytest.approx([0.5, 0.5, 1])
 
 
 def test_wilcoxon_tests_match_scipy():

@@ -142,7 +142,11 @@ def transform(x: Array, y: Array, source: str | None, target: str | None) -> tup
     if source is None or target is None or same_crs(source, target):
         return x, y
     # pyproj takes an array of one element for a scalar.
-    moved = _transformer(source, target).transform(np.append(x, (np.nan,) * 2), np.append(y, (np.nan,) * 2))
+    padded = np.append(x, (np.nan,) * 2), np.append(y, (np.nan,) * 2)
+    if source == WGS84:  # Finding a datum's shifts takes 50 ms, so one transformer serves both ways.
+        moved = _transformer(target, source).transform(*padded, direction="INVERSE")
+    else:
+        moved = _transformer(source, target).transform(*padded)
     return moved[0][:-2].reshape(x.shape), moved[1][:-2].reshape(y.shape)
 
 

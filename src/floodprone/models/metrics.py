@@ -1,5 +1,6 @@
 """How well scores match labels. A measure whose denominator is zero is None."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,8 +26,7 @@ class Ranking:
 
     def auc(self) -> float:
         """The chance that a flooded row outscores a dry one, ties counting half. NaN for one class."""
-        pairs = self.flooded.sum() * self.dry.sum()
-        return float(self.dry @ (self.flooded.cumsum() - self.flooded / 2) / pairs) if pairs else np.nan
+        return float(ranked_aucs(self.flooded, self.dry))
 
     def roc(self) -> tuple[FloatArray, FloatArray]:
         """False-alarm rate and sensitivity, as the threshold falls."""
@@ -36,9 +36,9 @@ class Ranking:
         """Share of all the weight above each threshold, and share of the floods within it."""
         return _shares(self.flooded + self.dry), _shares(self.flooded)
 
-    def caught(self, top_share: float) -> float:
-        """Share of the floods within the highest-scoring `top_share` of all the weight."""
-        return float(np.interp(top_share, *self.gain()))
+    def caught(self, top_shares: Sequence[float]) -> FloatArray:
+        """Share of the floods within each highest-scoring share of all the weight."""
+        return np.interp(top_shares, *self.gain())
 
     def precision_recall(self) -> tuple[FloatArray, FloatArray]:
         flagged = np.maximum((self.flooded + self.dry).cumsum(), np.finfo(float).tiny)
@@ -46,6 +46,13 @@ class Ranking:
 
     def average_precision(self) -> float:
         return float(self.precision_recall()[0] @ self.flooded / self.flooded.sum())
+
+
+def ranked_aucs(flooded: Array, dry: Array) -> FloatArray:
+    """The AUC of each ranking, whose weights lie along the last axis."""
+    won = np.vecdot(dry, flooded.cumsum(axis=-1)) - np.vecdot(dry, flooded) / 2
+    with np.errstate(invalid="ignore"):
+        return np.asarray(won / (flooded.sum(axis=-1) * dry.sum(axis=-1)))
 
 
 def _shares(weights: FloatArray) -> FloatArray:

@@ -17,6 +17,7 @@ def environment() -> "Environment":
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        optimized=False,  # A template is mostly used once, so its compiling is the larger cost.
     )
 
 

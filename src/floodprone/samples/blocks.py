@@ -30,9 +30,10 @@ def label_range_m(units: Units, rng: np.random.Generator) -> float:
     Roberts et al. (2017), Ecography 40(8), 913-929, on sizing blocks by the variogram's range.
     """
     rows = rng.permutation(len(units))[:VARIOGRAM_ROWS]
-    first, second = (rows[side] for side in np.triu_indices(len(rows), 1))
-    apart = np.hypot(units.east_m[first] - units.east_m[second], units.north_m[first] - units.north_m[second])
-    differ = units.labels[first] != units.labels[second]
+    east, north, labels = units.east_m[rows], units.north_m[rows], units.labels[rows]
+    pairs = np.tri(len(rows), k=-1, dtype=bool)
+    apart = np.sqrt(np.subtract.outer(east, east)[pairs] ** 2 + np.subtract.outer(north, north)[pairs] ** 2)
+    differ = np.not_equal.outer(labels, labels)[pairs]
     lag_m = extent_m(units) / VARIOGRAM_LAGS
     lags = (apart / lag_m).astype(np.int64)
     reached = np.bincount(lags, differ) > SILL_SHARE * differ.mean() * np.bincount(lags)

@@ -23,6 +23,9 @@ Json = Any
 TAG = "$"
 INLINE_BYTES = 512
 
+_Arrays = dict[int, tuple[Array, Json]]
+"""The arrays met so far, by identity. Calls often share one, and hashing it for each would take long."""
+
 
 def dumps(tree: Json) -> bytes:
     return json.dumps(tree, separators=(",", ":"), check_circular=False).encode()
@@ -30,18 +33,24 @@ def dumps(tree: Json) -> bytes:
 
 def encode(value: Any, store: Store) -> Json:
     """`value` as a JSON tree, in which every object carries a tag. Its blobs are now in `store`."""
+    return _encode(value, store, {})
+
+
+def _encode(value: Any, store: Store, arrays: _Arrays) -> Json:
     if isinstance(value, np.generic):
         return value.item()
     if value is None or isinstance(value, (str, int, float)):
         return value
     if isinstance(value, list):
-        return [encode(item, store) for item in value]
+        return [_encode(item, store, arrays) for item in value]
     if isinstance(value, tuple):
-        return {TAG: "tuple", "of": [encode(item, store) for item in value]}
+        return {TAG: "tuple", "of": [_encode(item, store, arrays) for item in value]}
     if isinstance(value, dict):
-        return {TAG: "dict", "of": _encode_named(value, store)}
+        return {TAG: "dict", "of": _encode_named(value, store, arrays)}
     if isinstance(value, np.ndarray):
-        return _encode_array(value, store)
+        if id(value) not in arrays:
+            arrays[id(value)] = value, _encode_array(value, store)
+        return arrays[id(value)][1]
     if isinstance(value, Blob):
         return {TAG: "blob", "digest": store.put_blob(value).digest, "size": value.size}
     if isinstance(value, Stored):
@@ -49,17 +58,18 @@ def encode(value: Any, store: Store) -> Json:
             value.reference = _encode_stored(value.get(), store)
         return value.reference
     if isinstance(value, Call):
-        arguments = _encode_named(value.arguments, store)
+        arguments = _encode_named(value.arguments, store, arrays)
         return {TAG: "call", "kind": value.kind, "stage": value.stage, "lane": value.lane, "of": arguments}
     kind: type = type(value)
     if is_record_type(kind):
-        return {TAG: "record", "type": stored_name(kind), "of": _encode_named(fields_of(value), store)}
+        fields = _encode_named(fields_of(value), store, arrays)
+        return {TAG: "record", "type": stored_name(kind), "of": fields}
     raise TypeError(f"a {type(value).__name__} cannot pass between tasks")
 
 
-def _encode_named(named: dict[Any, Any], store: Store) -> Json:
+def _encode_named(named: dict[Any, Any], store: Store, arrays: _Arrays) -> Json:
     """Pairs in place of an object, so that no key of the user's is ever taken for a tag."""
-    return [[encode(key, store), encode(item, store)] for key, item in named.items()]
+    return [[_encode(key, store, arrays), _encode(item, store, arrays)] for key, item in named.items()]
 
 
 def _encode_array(array: Array, store: Store) -> Json:

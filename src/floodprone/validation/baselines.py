@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from floodprone.compute.arrays import FloatArray
+from floodprone.compute.arrays import FloatArray, kernel
 from floodprone.models.metrics import auc
 from floodprone.samples.folds import Folds
 from floodprone.samples.tasks import BASELINE_FACTORS, Sampled
@@ -37,11 +37,23 @@ def _nearby_labels(samples: Units, folds: Folds) -> FloatArray:
     rng, scores = np.random.default_rng(0), []
     for split in folds.outer:
         by_label = [rng.permutation(split.fit[samples.labels[split.fit] == label]) for label in (0, 1)]
-        nearness = np.zeros((2, len(split.held_out)), np.float32)
-        for own, rows in zip(nearness, by_label, strict=True):
-            east, north = places[split.held_out].T.copy()
-            for x, y in places[rows[: POSITION_SAMPLES // 2]]:
-                own += 1 / ((east - x) ** 2 + (north - y) ** 2 + np.float32(1e-5)) ** 2
-            own /= min(len(rows), POSITION_SAMPLES // 2)
-        scores.append(nearness[1] / nearness.sum(axis=0))
+        east, north = places[split.held_out].T.copy()
+        dry, flooded = (_nearness(east, north, places[rows[: POSITION_SAMPLES // 2]]) for rows in by_label)
+        scores.append(flooded / (dry + flooded))
     return folds.pooled(scores)
+
+
+def _nearness(east: FloatArray, north: FloatArray, others: FloatArray) -> FloatArray:
+    sums = np.zeros(len(east), np.float32)
+    _add_inverse_distances(east, north, others, sums)
+    return sums / len(others)
+
+
+@kernel
+def _add_inverse_distances(east: FloatArray, north: FloatArray, others: FloatArray, sums: FloatArray) -> None:
+    for other in range(len(others)):
+        x, y = others[other, 0], others[other, 1]
+        for row in range(len(sums)):
+            across, up = east[row] - x, north[row] - y
+            square = across * across + up * up + np.float32(1e-5)
+            sums[row] += np.float32(1) / (square * square)

@@ -1,12 +1,11 @@
 """How much a score would vary had other ground been sampled: a bootstrap over whole blocks."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from floodprone.compute.arrays import FloatArray, IntArray
-from floodprone.models.metrics import Ranking
+from floodprone.models.metrics import Ranking, ranked_aucs
 
 RESAMPLES = 400
 MOST_GROUPS = 400
@@ -37,6 +36,17 @@ class Bootstrap:
 
     def rankings(self, scores: FloatArray, weights: FloatArray | None = None) -> list[Ranking]:
         """One for each resample."""
+        levels, flooded, dry = self._resampled(scores, weights)
+        return [Ranking(levels, *rows) for rows in zip(flooded, dry, strict=True)]
+
+    def aucs(self, scores: FloatArray) -> FloatArray:
+        _, flooded, dry = self._resampled(scores, None)
+        return ranked_aucs(flooded, dry)
+
+    def _resampled(
+        self, scores: FloatArray, weights: FloatArray | None
+    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """The levels of score from the highest down, and each resample's flooded and dry weight at each."""
         steps = np.linspace(0, len(scores) - 1, SCORE_LEVELS).astype(np.int64)
         levels = np.unique(np.sort(-scores)[steps])
         cells = self.groups * len(levels) + np.searchsorted(levels, -scores)
@@ -45,14 +55,7 @@ class Bootstrap:
             self.counts @ np.bincount(cells, weight * (self.labels == label), np.prod(shape)).reshape(shape)
             for label in (1, 0)
         )
-        return [Ranking(-levels, *rows) for rows in zip(flooded, dry, strict=True)]
-
-    def aucs(self, scores: FloatArray) -> FloatArray:
-        return measured(self.rankings(scores), Ranking.auc)
-
-
-def measured(rankings: list[Ranking], measure: Callable[[Ranking], float]) -> FloatArray:
-    return np.array([measure(ranking) for ranking in rankings])
+        return -levels, flooded, dry
 
 
 def interval(resampled: FloatArray) -> list[float]:

@@ -1,7 +1,6 @@
 """Every score of every model and baseline, from one set of folds."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from floodprone.models.metrics import Ranking, auc, measures
 from floodprone.samples.units import Units
 from floodprone.validation.calibration import fit_calibration, reliability
 from floodprone.validation.comparison import compare_aucs, wilcoxon_tests
-from floodprone.validation.intervals import Bootstrap, interval, measured
+from floodprone.validation.intervals import Bootstrap, interval
 from floodprone.validation.results import Trial, Validation
 from floodprone.validation.row_sets import RowSet, row_sets
 from floodprone.validation.searches import convergence, evaluations, tuning_summary
@@ -111,12 +110,13 @@ def _by_area(samples: Units, scores: FloatArray, bootstrap: Bootstrap) -> dict[s
     """Scores with each sample weighted by the ground that it stands for, so at the true prevalence."""
     ranking = Ranking.of(samples.labels, scores, samples.area_m2)
     resampled = bootstrap.rankings(scores, samples.area_m2)
-    caught = {str(top): partial(Ranking.caught, top_share=top / 100) for top in TOP_PERCENTS}
+    names, shares = [str(top) for top in TOP_PERCENTS], [top / 100 for top in TOP_PERCENTS]
+    caught = np.array([each.caught(shares) for each in resampled])
     return {
         "average_precision": ranking.average_precision(),
-        "average_precision_interval": interval(measured(resampled, Ranking.average_precision)),
-        "caught": {top: measure(ranking) for top, measure in caught.items()},
-        "caught_interval": {top: interval(measured(resampled, measure)) for top, measure in caught.items()},
+        "average_precision_interval": interval(np.array([each.average_precision() for each in resampled])),
+        "caught": dict(zip(names, ranking.caught(shares).tolist(), strict=True)),
+        "caught_interval": dict(zip(names, map(interval, caught.T), strict=True)),
     }
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from floodprone.compute.arrays import BoolArray
 from floodprone.maps.styles import Ramp
-from floodprone.models.trees.scoring.forest import Forest
 from floodprone.report.plots import TWO_COLUMNS, short
 from floodprone.report.templates import render
 from floodprone.samples.units import Units
@@ -32,6 +31,8 @@ class Box:
 
 def tree_figure(model: FittedModel, samples: Units) -> str:
     """Each box holds the test that leads to it, and how many of the `samples` get there and flooded."""
+    from floodprone.models.trees.scoring.forest import Forest
+
     tree, columns = getattr(model.predictor, "tree", model.predictor), model.preparation.columns
     assert isinstance(tree, Forest)
     values, boxes, ends = model.preparation.apply(samples.values.T), [], 0
