@@ -174,6 +174,28 @@ def test_an_impossible_code_is_a_void(tmp_path, name, top, code):
     assert str(code) in said(found, "repaired")
 
 
+@pytest.mark.parametrize(("name", "code"), [("clay", -999), ("rain", 9999), ("rain", 0)])
+def test_a_code_far_from_all_other_values_is_a_void(tmp_path, name, code):
+    path = write_raster(tmp_path / "a.tif", np.where(SHARES < 0.2, code, 800 + 99 * SHARES))
+
+    np.testing.assert_array_equal(np.isnan(values_of(read(name, path))), SHARES < 0.2)
+    assert not np.isnan(values_of(read(name, path, nodata=-1))).any()
+
+
+def test_a_storm_that_missed_some_ground_keeps_its_zeros(tmp_path):
+    assert (
+        values_of(read("rain", write_raster(tmp_path / "a.tif", np.maximum(99 * SHARES - 20, 0)))).min() == 0
+    )
+
+
+def test_more_rain_than_has_ever_fallen_is_in_another_unit(tmp_path):
+    for unit in ("m", "kg m-2 s-1"):
+        with pytest.raises(InputError, match="true `unit: UNIT`"):
+            depth(series(tmp_path / "a.nc", SHOWERS, range(72), "days since 2015-01-01", "pr", unit))
+    with pytest.raises(InputError, match="rainfall lies between 0 and 2,3"):
+        read("rain", write_raster(tmp_path / "a.tif", 3000 + 999 * SHARES), period="1d")
+
+
 def test_a_packed_index_is_unpacked_if_that_is_certain(tmp_path):
     packed = write_raster(tmp_path / "a.tif", (SHARES * 10_000).astype(np.int16))
     stretched = write_raster(tmp_path / "b.tif", (SHARES * 250).astype(np.uint8))

@@ -103,6 +103,36 @@ def test_a_stretched_picture_is_no_dem_but_low_bytes_are(tmp_path):
     assert dem_of(write_raster(path, (hills() + 60).astype(np.uint8))).elevation.read().max() > 200
 
 
+@pytest.mark.parametrize("code", [-1, 0, -88.8, 255, -9998, 1e20])
+def test_a_sheet_far_from_all_other_heights_is_a_void(tmp_path, code):
+    hole = np.hypot(ROWS - 30, COLUMNS - 40) < 6
+    found = dem_of(write_raster(tmp_path / "a.tif", np.where(hole, np.float32(code), rough())))
+
+    np.testing.assert_array_equal(np.isnan(found.elevation.read()), hole)
+
+
+def test_a_lone_spike_is_a_void_but_a_lone_peak_is_not(tmp_path):
+    for rise, voids in ((8000, 1), (300, 0)):
+        heights = rough() + np.float32(rise) * ((ROWS == 9) & (COLUMNS == 9))
+
+        assert np.isnan(dem_of(write_raster(tmp_path / "a.tif", heights)).elevation.read()).sum() == voids
+
+
+def test_a_raster_made_from_a_dem_is_no_dem(tmp_path):
+    south, east = np.gradient(rough(), 30)
+    codes = np.random.default_rng(0).choice([10, 30, 40, 50, 80], (12, 16)).repeat(5, 0).repeat(5, 1)
+    derived = {
+        "aspect": np.degrees(np.arctan2(east, -south)) % 360,
+        "slope": np.degrees(np.arctan(np.hypot(south, east))),
+        "hillshade": (0.707 + 0.5 * (south + east)) / np.sqrt(1 + south**2 + east**2),
+        "classes": codes,
+    }
+    for name, values in derived.items():
+        with pytest.raises(InputError, match=f"seems to be a (map of )?{name}"):
+            dem_of(write_raster(tmp_path / f"{name}.tif", values.astype(np.float32)))
+    assert dem_of(write_raster(tmp_path / "slope.tif", hills() // 10 * 10 - 50)).elevation.read().max() == 90
+
+
 def labels_of(tmp_path, heights, flood=None, place=(), **profile):
     found = dem_of(write_raster(tmp_path / "a.tif", heights.astype(np.float32), *place, **profile))
     outline = flood and write_vector(tmp_path / "a.gpkg", [flood])

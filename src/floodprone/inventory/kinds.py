@@ -14,13 +14,13 @@ from floodprone.errors import InputError
 from floodprone.files.tables.columns import counted, distinct_texts, plain, table_name
 from floodprone.files.tables.dates import parse_date
 from floodprone.files.tables.numbers import is_numeric, readings
-from floodprone.inventory.codes import names_a_flood
+from floodprone.inventory.codes import names_a_flood, usual_outcome
 from floodprone.inventory.events import DATE_NAMES, EVENT_NAMES
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_MOST_NAMED_KINDS, _MOST_CODES, _LARGEST_CODE = 30, 12, 255
+_MOST_NAMED_KINDS, _MOST_CODES, _LARGEST_CODE, _MOST_CAPTIONS = 30, 12, 255, 4
 _DESCRIPTIVE = re.compile(
     r"\b([fogu]?id|object ?id|index|names?|title|folder|description|comments?|notes?|remarks?|url|link"
     r"|place|location|site|station|address|street|road|(post|zip) ?code|village|town|city|ward|parish"
@@ -33,7 +33,11 @@ _DESCRIPTIVE = re.compile(
     r"|tessellate|extrude|visibility|stroke|fill|marker|colou?r)\d*\b"
 )
 _SEVERITY = re.compile(r"slight|minor|moderate|major|severe|extreme")
-_DEPTH = re.compile(r"\bdepth")
+_DEPTH = re.compile(r"\bdepth|\bwater (level|height)")
+_KIND = re.compile(r"(class|type|kind|category|label|status|legend)( (id|name|code|description))?|code")
+# A KML file or a drawing has nowhere else to say what a feature is.
+_CAPTION = re.compile(r"name|title|description|folder")
+_CAUSE = re.compile(r"\b(source|src|severity|season|month)\b")
 _HAZARD = re.compile(r"(event|disaster|incident) type|hazard( type)?")
 _FLOOD = re.compile(r"flood|inundat")
 _NO_FLOOD = re.compile(r"\b(non?|not|un|never|pre|before) ?(flood|inundat)")
@@ -90,9 +94,18 @@ def _has_telling_zeros(column: str, values: np.ndarray) -> bool:
     return 0.2 <= share < 1 and not _DESCRIPTIVE.search(name) and not (values < 0).any()
 
 
+def _says_flooded_or_not(name: str, kinds: dict[str, int]) -> bool:
+    if set(map(plain, kinds)) == {"wet", "dry"}:
+        return True
+    return bool(_FLOOD.search(name)) and not name.endswith(" id") and set(map(usual_outcome, kinds)) == {0, 1}
+
+
 def _divides(column: str, kinds: dict[str, int], numeric: bool, points: bool) -> bool:
     name, rows = plain(column), sum(kinds.values())
-    descriptive = _DESCRIPTIVE.search(name) or re.fullmatch(f"{DATE_NAMES}|{EVENT_NAMES}", name)
+    of_events, of_kinds = re.fullmatch(f"{DATE_NAMES}|{EVENT_NAMES}", name), _KIND.fullmatch(name)
+    descriptive = of_events or (_DESCRIPTIVE.search(name) and not of_kinds)
+    if len(kinds) == 2 and _says_flooded_or_not(name, kinds):
+        return True
     # A few outlines may each be a whole class. Otherwise a kind is something that recurs.
     recurring = 2 * len(kinds) <= rows or (not points and rows <= _MOST_CODES)
     if numeric:
@@ -101,7 +114,7 @@ def _divides(column: str, kinds: dict[str, int], numeric: bool, points: bool) ->
         values = np.array([next(iter(readings(cell.rstrip("cmft ")).values()), np.nan) for cell in kinds])
         if kinds and _has_telling_zeros(column, np.repeat(values, list(kinds.values()))):
             return True
-        codes = bool(((values % 1 == 0) & (np.abs(values) <= _LARGEST_CODE)).all())
+        codes = bool(((values % 1 == 0) & ((np.abs(values) <= _LARGEST_CODE) | bool(of_kinds))).all())
         return codes and recurring and 2 <= len(kinds) <= _MOST_CODES and not _DEPTH.search(name)
     if len(kinds) > 4 * _MOST_NAMED_KINDS:
         return False
@@ -111,6 +124,10 @@ def _divides(column: str, kinds: dict[str, int], numeric: bool, points: bool) ->
         return False
     if _HAZARD.fullmatch(name) or (recurring and any(names_a_flood(text) for text in words)):
         return True
+    few = 2 <= len(set(words)) <= _MOST_CAPTIONS and 3 * len(kinds) <= rows
+    # A caption with a number in it is most often that of a dated flood or of a place.
+    if few and (_CAPTION.fullmatch(name) or _FLOOD.search(name) or (any(floods) and name.endswith(" type"))):
+        descriptive = of_events or re.search(r"\d", " ".join(words)) or _CAUSE.search(name)
     if descriptive or all(parse_date(cell) for cell in kinds):
         return False
     return recurring and 2 <= len(set(words)) <= _MOST_NAMED_KINDS

@@ -8,6 +8,7 @@ import numpy as np
 
 from floodprone.compute.arrays import FloatArray
 from floodprone.errors import InputError
+from floodprone.factor import Factor
 from floodprone.files.products import with_conventions
 from floodprone.files.rasters.bands import read_aligned, settle_crs
 from floodprone.files.rasters.opening import RasterFile, open_raster
@@ -21,10 +22,13 @@ from floodprone.layers.layer import (
     may_be_classes,
     stated_factor,
 )
-from floodprone.layers.meanings import is_a_change, is_rainfall, meaning_of
-from floodprone.layers.possible_values import read_possible
+from floodprone.layers.meanings import RAINFALL, Meaning, is_a_change, is_rainfall, meaning_of
+from floodprone.layers.possible_values import VoidCodes, read_possible
+from floodprone.layers.rainfall.series import most_rain_mm, seconds_of
 from floodprone.layers.spectral import index_layer, index_of
+from floodprone.notes import Note
 from floodprone.recipe.layers import LayerSource
+from floodprone.recipe.periods import Period
 from floodprone.store.blobs import Input, Inputs
 
 MOST_NAMED_BANDS = 64
@@ -123,11 +127,16 @@ def _band_layer(name: str, layer: LayerSource, given: Input, grid: Grid, unit: s
         limited = meaning if meaning and meaning.limits and not stated else None
         # An index may have been cut into classes. Curve numbers are few and whole, yet ordered.
         doubtful = doubtful and not (meaning and meaning.trend and limited)
+        # Earth Engine writes 0 where it has no data.
+        voids = VoidCodes(zero_is_a_code=limited is RAINFALL)
         if doubtful or not limited:
-            raster, notes = read_aligned(layer, given, grid, False, codes if doubtful else None)
+            watch = (lambda values: voids(codes(values))) if doubtful else voids
+            raster, notes = read_aligned(layer, given, grid, False, watch)
         if not (doubtful and are_few_whole_numbers(np.array(list(codes.found)))):
             if limited:
-                raster, notes = read_possible(layer, given, grid, limited)
+                raster, notes = read_possible(layer, given, grid, _in_period(limited, factor), voids)
+            if layer.nodata is None and (void := voids.found()) is not None:
+                return _without_void(void, name, layer, given, grid, unit)
             return Layer([factor], [raster], None, notes)
         guessed = [guessed_classes(given.name, len(codes.found))]
     codes = _Codes(MOST_CLASSES)
@@ -138,6 +147,19 @@ def _band_layer(name: str, layer: LayerSource, given: Input, grid: Grid, unit: s
             f"{LARGEST_CODE:,}. Merge or renumber its classes, or state `kind: continuous`."
         )
     return Layer([replace(factor, kind="categorical", unit="")], [raster], None, notes + guessed)
+
+
+def _in_period(meaning: Meaning, factor: Factor) -> Meaning:
+    if meaning is not RAINFALL or factor.unit not in ("", "mm") or not factor.period:
+        return meaning
+    most = most_rain_mm(np.array(seconds_of(Period.parse(factor.period))))
+    return replace(meaning, limits=(0, round(float(most))))
+
+
+def _without_void(void: float, name: str, layer: LayerSource, given: Input, grid: Grid, unit: str) -> Layer:
+    found = _band_layer(name, layer.model_copy(update={"nodata": void}), given, grid, unit)
+    text = f"{void:g} lies far from all its other values, and is read as nodata. `nodata:` overrules this."
+    return replace(found, notes=[*found.notes, Note(given.name, "warning", text)])
 
 
 def _mask_layer(name: str, layer: LayerSource, file: RasterFile, given: Input, grid: Grid) -> Layer:

@@ -16,6 +16,7 @@ from floodprone.geo.raster import Raster
 from floodprone.geo.tiling import build_raster, count_cells, tile_at
 from floodprone.notes import Note
 from floodprone.terrain.cleaning.regions import beside
+from floodprone.terrain.cleaning.voids import whole_squares
 
 _LOWEST_M, _HIGHEST_M = -11_100, 9_000
 _NEAR_M = 3.0
@@ -32,6 +33,8 @@ _UNITS_M = {
 UNIT_ENDING = r"( (m|cm|mm|ft|feet|met(er|re)s|m ?asl|m ?aod))?"
 # Real ground or seabed has these heights too, so they are voids only far below all the rest.
 _POSSIBLE_VOID = re.compile(r"-(9+\.?9*|8888|1000+)")
+# No level sheet of ground, and no lone peak or pit, is this far in height from all the rest.
+_SHEET_GAP_M, _SPIKE_GAP_M, _SMALLEST_SHEET = 30.0, 2000.0, 10
 
 
 def _named_unit_m(text: str) -> float | None:
@@ -125,18 +128,13 @@ class Vetted:
 
 
 def vet_heights(name: str, elevation: Raster, marks_nodata: bool) -> Vetted:
-    """Refuse what cannot be terrain, clear a void that stands far below it, and say what the heights are."""
+    """Refuse what cannot be terrain, clear voids that stand far from it, and say what the heights are."""
     found, notes = _summarise(elevation), []
-    if found.low <= -99 and _POSSIBLE_VOID.fullmatch(f"{found.low:g}"):
-        void, source = np.float32(found.low), elevation
-        if not count_cells(source, lambda tile: (tile > void) & (tile < void / 2)):
-
-            def cleared(window: Window) -> Array:
-                return np.where((tile := tile_at(source, window)) == void, np.float32("nan"), tile)
-
-            before, elevation = found, build_raster(source.grid, "float32", cleared)
+    for extreme in (found.low, found.high):
+        if found.low < found.high and _is_void(elevation, extreme, found):
+            before, elevation = found, _cleared(elevation, extreme)
             found = _summarise(elevation)
-            notes.append(void_note(name, f"{void:g}", before.land - found.land))
+            notes.append(void_note(name, f"{extreme:g}", before.land - found.land))
     _require_terrain(name, elevation, found)
     text = f"{found.land:,} cells have heights, from {found.low:.5g} to {found.high:.5g} m."
     notes.append(Note(name, "read", text))
@@ -152,6 +150,36 @@ def vet_heights(name: str, elevation: Raster, marks_nodata: bool) -> Vetted:
             )
         notes.append(Note(name, "warning", f"{sheet}, and are read as ground. {remedy}."))
     return Vetted(elevation, found.low, zeros, notes)
+
+
+def _is_void(elevation: Raster, extreme: float, found: _Summary) -> bool:
+    """Whether the lowest or the highest value is a code, with no ground anywhere near its height."""
+
+    def has_ground_within(metres: float) -> bool:
+        tiles = (tile for _, tile in elevation.each_tile())
+        return any(
+            ((tile > extreme - metres) & (tile < extreme + metres) & (tile != extreme)).any()
+            for tile in tiles
+        )
+
+    if has_ground_within(_SHEET_GAP_M):
+        return False
+    if extreme <= -99 and _POSSIBLE_VOID.fullmatch(f"{extreme:g}"):
+        return not has_ground_within(-extreme / 2)
+    if extreme == 0:
+        # Scattered zeros are ground, and those around the land may be sea.
+        sheet = count_cells(elevation, lambda tile: whole_squares(tile == 0, 3))
+        return sheet >= _SMALLEST_SHEET and not _zeros_surround(elevation, found)
+    cells = count_cells(elevation, lambda tile: tile == extreme)
+    return cells >= _SMALLEST_SHEET or not has_ground_within(_SPIKE_GAP_M)
+
+
+def _cleared(elevation: Raster, void: float) -> Raster:
+    def clear(window: Window) -> Array:
+        tile = tile_at(elevation, window)
+        return np.where(tile == void, np.float32("nan"), tile)
+
+    return build_raster(elevation.grid, "float32", clear)
 
 
 def _require_terrain(name: str, elevation: Raster, found: _Summary) -> None:

@@ -242,9 +242,12 @@ class RasterFile:
             if found == data
             else f"{len(found) or 'none'} of them match '{wanted}'"
         )
+        picture = (
+            " If it is a coloured map, give the data that it was drawn from." if self.is_coloured else ""
+        )
         raise InputError(
             f"{self.name}: it has {len(data)} bands ({listed}), and {cause}. "
-            "Choose one with `band: NUMBER`, or by its name."
+            f"Choose one with `band: NUMBER`, or by its name.{picture}"
         )
 
     @contextmanager

@@ -21,6 +21,8 @@ MOST_STEPS = 20_000_000
 VALUES_AT_ONCE = 1 << 22
 # Codes for "no reading" that a day's rain could only just reach.
 _VOIDS = (999.0, 999.9, 999.99)
+_WETTEST_MM_A_MONTH = 2500
+_MOST_VOID_CODES = 3
 # A kilogram of water on a square metre is a millimetre deep.
 _DEPTHS_MM = {r"mm|millimet(?:re|er)s?|kg ?(?:/ ?m2|m-2)": 1.0, "cm": 10.0, "m|met(?:re|er)s?": 1e3}
 _DEPTHS_MM |= {"in|inch|inches": 25.4}
@@ -34,7 +36,7 @@ class Reduction:
     ----------
     slots : Each record's place on an even run of steps, or -1 if it is left out.
     to_mm : What turns each step's reading into millimetres.
-    most_mm : The deepest rain that each step can have had.
+    most_mm, most_in_all_mm : The deepest rain that each step, and the whole record, can have had.
     window : The steps in one total. The largest total is taken, and divided by `years`.
     starts : When each step begins, if the records are dated.
     accumulated : Whether the readings are running totals, if the recipe says.
@@ -46,6 +48,7 @@ class Reduction:
     slots: IntArray
     to_mm: FloatArray
     most_mm: FloatArray
+    most_in_all_mm: float
     window: int
     years: int
     max_gaps: float
@@ -73,6 +76,7 @@ class Reduction:
         false = (depths < -0.01) | (depths > self.most_mm[:, None])
         false |= np.isin(readings, np.array(_VOIDS, readings.dtype)) & (self.most_mm[:, None] < 2500)
         missing = np.isnan(depths) | false
+        self._require_possible(depths, missing)
         if self.absent is not None:
             depths, missing = depths[~self.absent], missing[~self.absent]
         steps, window = len(depths), min(self.window, len(depths))
@@ -84,6 +88,16 @@ class Reduction:
         kept = gaps <= self.max_gaps * steps
         self._met.append((kept.sum(), (~kept & (gaps < steps)).sum(), gaps[kept].sum(), false.sum()))
         return np.where(kept, totals.max(axis=0) / self.years, np.nan)
+
+    def _require_possible(self, depths: FloatArray, missing: BoolArray) -> None:
+        """A code or a slip spoils a few readings. A wrong unit spoils most of the wet ones, or their sum."""
+        excess = depths[depths > self.most_mm[:, None]]
+        mostly = 2 * len(excess) > np.count_nonzero(depths > 0) and len(np.unique(excess)) > _MOST_VOID_CODES
+        if mostly or np.median(np.where(missing, 0, depths).sum(axis=0)) > self.most_in_all_mm:
+            raise InputError(
+                f"{self.source}: its readings reach {np.nanmax(depths):,.0f} mm in one step, and are more "
+                "rain than has ever fallen. State their true `unit: UNIT`, or `scale: NUMBER`."
+            )
 
     def _own_rain(self, depths: FloatArray) -> FloatArray:
         if self.accumulated is False or self.steps < 2:
@@ -133,7 +147,7 @@ class Reduction:
 
 def _to_mm(unit: str, seconds: FloatArray, source: str) -> FloatArray:
     """What turns a reading in `unit`, a depth or a rate, into millimetres in steps of these lengths."""
-    text = re.sub(r"\*\*|\^", "", unit.lower().replace("²", "2")).strip()
+    text = re.sub(r"\*\*|\^| of water( equivalent)?", "", unit.lower().replace("²", "2")).strip()
     for depth, mm in _DEPTHS_MM.items():
         rate = r"(?: ?(?:/|per ) ?(\d* ?[a-z]+)|[ .]([a-z]+)-1)?"
         if not (match := re.fullmatch(rf"(\d*\.?\d+)? ?(?:{depth}){rate}", text)):
@@ -149,17 +163,19 @@ def _to_mm(unit: str, seconds: FloatArray, source: str) -> FloatArray:
             raise InputError(
                 f"{source}: '{unit}' is a rate, but steps are of unknown length. Add `step: LENGTH`."
             )
-        monthly = period.in_months and abs(seconds.mean() / _seconds(period) - 1) < 0.1
-        return scale if monthly else scale * seconds / _seconds(period)
+        monthly = period.in_months and abs(seconds.mean() / seconds_of(period) - 1) < 0.1
+        return scale if monthly else scale * seconds / seconds_of(period)
     raise InputError(
         f"{source}: '{unit}' is not a depth or rate of rain. State the readings' `unit: UNIT`, such as "
         "mm, 0.1 mm, in or mm/h."
     )
 
 
-def _most_mm(seconds: FloatArray) -> FloatArray:
+def most_rain_mm(seconds: FloatArray) -> FloatArray:
     """A quarter above the envelope of the world's record falls (Jennings 1950), or no limit."""
-    return np.nan_to_num(1.25 * 422 * (seconds / 3600) ** 0.475, nan=np.inf)
+    envelope = 1.25 * 422 * (seconds / 3600) ** 0.475
+    # Over decades, the wettest places outrun the envelope.
+    return np.nan_to_num(np.maximum(envelope, _WETTEST_MM_A_MONTH * seconds / MONTH_S), nan=np.inf)
 
 
 def plan_reduction(
@@ -188,13 +204,15 @@ def plan_reduction(
     if step and statistic == "max":
         period = Period.parse(layer.period or "")
         window = _steps_in(period, step, steps, source)
-    elif layer.period and period and abs(_seconds(Period.parse(layer.period)) / _seconds(period) - 1) > 0.1:
+    elif (
+        layer.period and period and abs(seconds_of(Period.parse(layer.period)) / seconds_of(period) - 1) > 0.1
+    ):
         raise InputError(
             f"{source}: the {statistic} rainfall spans {period}, not `period: {layer.period}`. Remove "
             "`period`, choose dates with `start` and `end`, or use `statistic: max` for the wettest period."
         )
 
-    seconds = np.full(steps, _seconds(step) if step else np.nan)
+    seconds = np.full(steps, seconds_of(step) if step else np.nan)
     starts = None
     span = f"{steps:,} steps" + (f" of {step}" if step else "")
     if step and begin is not None:
@@ -210,11 +228,12 @@ def plan_reduction(
     text = "It states no unit, so each reading is taken as a depth in mm."
     assumed = [] if unit else [Note(source, "assumed", text)]
     to_mm = _to_mm(unit or "mm", seconds, source)
-    limits = _most_mm(seconds), window, years, layer.max_gaps
+    most_in_all = np.inf if layer.unit else float(most_rain_mm(seconds.sum()))
+    limits = most_rain_mm(seconds), most_in_all, window, years, layer.max_gaps
     return Reduction(source, slots, to_mm, *limits, factor, assumed, starts, layer.accumulated)
 
 
-def _seconds(period: Period) -> float:
+def seconds_of(period: Period) -> float:
     return period.count * (MONTH_S if period.in_months else 1)
 
 
@@ -263,7 +282,7 @@ def _dated_slots(
 
 def _whole_years(step: Period, steps: int, begin: np.datetime64 | None, source: str) -> tuple[int, int]:
     """The whole years in a record, and their steps. Part of a year would favour one season."""
-    length = _seconds(step)
+    length = seconds_of(step)
     # A year on a 360-day calendar ends on 30 December.
     years = int((steps * length + 2 * DAY_S) // (12 * MONTH_S))
     if not years:
@@ -278,7 +297,7 @@ def _whole_years(step: Period, steps: int, begin: np.datetime64 | None, source: 
 
 
 def _steps_in(period: Period, step: Period, steps: int, source: str) -> int:
-    window = _seconds(period) / _seconds(step)
+    window = seconds_of(period) / seconds_of(step)
     # Months hold no fixed number of days, so the nearest number will do.
     if period.in_months and not step.in_months:
         window = round(window)

@@ -40,7 +40,7 @@ def level_tiles(names: list[str], pieces: list[Piece], stated: list[bool]) -> tu
         moved = shifts[second] - shifts[first]
         if abs(left := step.metres + moved) > _TOLERATED_M and (step.cliff or step.exact or moved):
             raise InputError(
-                f"{names[second]}: the tiles do not meet: it lies about {abs(left):.3g} m "
+                f"{names[second]}: the tiles do not meet: it lies about {round(abs(left), 1):,g} m "
                 f"{'above' if left > 0 else 'below'} {names[first]} along their seam. One of the two has "
                 "another height unit or datum. State that tile's true `unit: UNIT`, or the `offset: NUMBER` "
                 "to add to its heights."
