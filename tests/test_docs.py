@@ -41,7 +41,7 @@ def blocks(page, *languages):
 
 
 def words_and_figures(line):
-    parts = re.split(r"([-+]?\d+(?:[.,]\d+)*)", " ".join(line.split()))
+    parts = re.split(r"([-+]?\d+(?:,\d{3})*(?:\.\d+)?)", " ".join(line.split()))
     return parts[::2], [float(figure.replace(",", "")) for figure in parts[1::2]]
 
 
