@@ -76,6 +76,7 @@ def main() -> int:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
         with FileLock(folder / "cluster.lock", timeout=0):
+            print("Starting Kafka, MinIO and the services. It takes about half a minute.", flush=True)
             return serve(folder, options.port, stopping)
     except Timeout:
         sys.exit(f"A cluster is already running over {folder}. Choose another with --folder.")

@@ -53,6 +53,8 @@ def gather(path: Path, name: str) -> Input:
     """The file or folder at `path` with its sidecars, hashed. `name` is how messages call it."""
     if "://" in name or name.startswith("/vsi"):
         raise InputError(f"{name}: addresses are not fetched. Download the file, and give its path.")
+    if name.startswith(DATASET_SCHEME):
+        raise InputError(f"{name}: datasets are kept on a gateway. Use --gateway, or give a file's path.")
     try:
         return _gather(path.absolute(), name)
     except OSError as error:

@@ -62,8 +62,9 @@ def _york() -> dict[str, Blob]:
                 lambda path: pooch.retrieve(f"{source}/{name}", sha256, path.name, path.parent)
             )
         except (OSError, ValueError) as error:
+            cause = "no file came back" if isinstance(error, OSError) else "its checksum differs"
             raise FloodproneError(
-                f"{source}/{name}: could not be fetched intact ({error}). Check the network, or set "
+                f"{source}/{name}: could not be fetched intact: {cause}. Check the network, or set "
                 "FLOODPRONE_YORK_URL to a mirror. `floodprone example demo` needs no download."
             ) from None
 
@@ -90,6 +91,6 @@ def write_example(name: str, folder: Path) -> str:
         raise InputError(unknown_name("example", name, _EXAMPLES))
     check_folder(folder, ["dem.tif", "floods.tif", "recipe.yaml"])
     data, title, about = _EXAMPLES[name]
-    recipe = f"# {about}\ntitle: {title}\ndem: dem.tif\nfloods: floods.tif\n"
+    recipe = f'title: {title}\ncredits: "{about}"\ndem: dem.tif\nfloods: floods.tif\n'
     write_files(data() | {"recipe.yaml": Blob.of_bytes(recipe.encode())}, folder, "example")
     return about

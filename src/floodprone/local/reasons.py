@@ -26,9 +26,12 @@ def explain_place(folder: Path, x: float, y: float, crs: str | None) -> dict[str
     cells, inside = locate_points(grid, np.array([x]), np.array([y]), crs, "points")
     score = run.raster("susceptibility").at(cells)
     if not inside[0] or np.isnan(score[0]):
+        remedy = (
+            "Check that x is east and y north" if crs else "For longitude and latitude, add --crs EPSG:4326"
+        )
         raise InputError(
             f"{folder}: has no score at x {x:.9g}, y {y:.9g}, which is water or off the map "
-            f"({extent_text(grid.bounds)}). For longitude and latitude, add --crs EPSG:4326."
+            f"({extent_text(grid.bounds)}). {remedy}."
         )
     with read_again(run) as (model, ingested):
         assert ingested.stack

@@ -24,6 +24,7 @@ RecipeSource = Recipe | Mapping[str, Any] | PathLike | None
 MAX_RECIPE_BYTES = 1 << 20
 MAX_RECIPE_VALUES = 200_000
 _NOT_A_FILE = re.compile(r"[a-z]{2,}:")
+_NOT_A_RECIPE = "`floodprone init` writes a recipe. Data files go after --dem and --floods."
 # What the parser says of the commonest slips, and what the user did.
 _SLIPS = {
     r"double-quoted.*escape": BACKSLASH_IN_QUOTES,
@@ -50,7 +51,7 @@ _Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"^[-+]?\d+\
 
 def _read_yaml(text: str | bytes, name: str) -> Any:
     if len(text) > MAX_RECIPE_BYTES:
-        raise InputError(f"{name}: larger than 1 MiB, so not a recipe. `floodprone init` writes one.")
+        raise InputError(f"{name}: larger than 1 MiB, so not a recipe. {_NOT_A_RECIPE}")
     try:
         value = yaml.load(text, _Loader)
         if any(count > MAX_RECIPE_VALUES for count, _ in enumerate(_leaves(value))):
@@ -62,7 +63,7 @@ def _read_yaml(text: str | bytes, name: str) -> Any:
         cause = slips[0] if slips else f"{error.problem}. Correct the YAML there."
         raise InputError(f"{name}: {line}{cause}") from None
     except (yaml.YAMLError, ValueError, RecursionError):
-        raise InputError(f"{name}: not YAML text in UTF-8. `floodprone init` writes a recipe.") from None
+        raise InputError(f"{name}: not YAML text in UTF-8. {_NOT_A_RECIPE}") from None
     return value
 
 
