@@ -4,7 +4,7 @@ from floodprone.errors import InputError, MachineError
 from floodprone.recipe.models import ModelSettings
 from floodprone.tasks.runner import compute
 from floodprone.training import fitted
-from floodprone.validation.tasks import Ground, _fit
+from floodprone.validation.tasks import TrainingData, _fit
 from tests.tuning.problems import inner_splits, simulated
 
 SAMPLES = simulated()
@@ -12,7 +12,9 @@ SAMPLES = simulated()
 
 def fit(store):
     split = inner_splits(SAMPLES)[0]
-    return compute(_fit(ModelSettings(model="logistic"), Ground(SAMPLES, SAMPLES, 0), split, None), store)
+    return compute(
+        _fit(ModelSettings(model="logistic"), TrainingData(SAMPLES, SAMPLES, 0), split, None), store
+    )
 
 
 def fail_with(monkeypatch, error):

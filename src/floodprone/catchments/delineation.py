@@ -13,7 +13,7 @@ from floodprone.hydrology import d8
 from floodprone.hydrology.seams import cell_ids
 
 USUAL_STREAM_AREA_KM2 = 10.0
-# Of the stream area. Less is a scrap between two close confluences, or a sliver along the DEM's edge.
+# Of the stream area. Less is a short reach between two close confluences, or a sliver along the DEM's edge.
 SMALLEST_SHARE = 0.1
 _STREAM_AREAS_IN_A_SMALL_GRID = 500
 _FEWEST_CELLS = 25
@@ -26,15 +26,6 @@ class Mouths:
     cells: IntArray
     below: IntArray
     area_m2: FloatArray
-
-    @classmethod
-    def joined(cls, parts: list["Mouths"]) -> "Mouths":
-        """In the order of their cells, whatever the tiling."""
-        cells, below, area_m2 = map(
-            np.concatenate, zip(*((p.cells, p.below, p.area_m2) for p in parts), strict=True)
-        )
-        order = np.argsort(cells)
-        return cls(cells[order], below[order], area_m2[order])
 
 
 def default_stream_area_km2(grid: Grid) -> float:
@@ -55,8 +46,12 @@ def find_mouths(direction: Raster, area: Raster, stream_m2: float, tile: Window)
     donors = [(below - offset[code], code) for code in d8.CODES]
     streams_joining = sum((codes[donor] == code) & (area_m2[donor] >= stream_m2) for donor, code in donors)
     last = (below == cells) | ((area_m2[cells] >= stream_m2) & (streams_joining > 1))
-    ids = (cell_ids(direction.grid, window, positions[last]) for positions in (cells, below))
-    return Mouths(next(ids), next(ids), area_m2[cells[last]].astype(np.float64))
+    mouths, grid = cells[last], direction.grid
+    return Mouths(
+        cell_ids(grid, window, mouths),
+        cell_ids(grid, window, below[last]),
+        area_m2[mouths].astype(np.float64),
+    )
 
 
 def mark_mouths(grid: Grid, tile: Window, cells: IntArray, numbers: IntArray) -> tuple[Array, Array]:
@@ -67,7 +62,7 @@ def mark_mouths(grid: Grid, tile: Window, cells: IntArray, numbers: IntArray) ->
     return (parts != NO_ZONE).view(np.uint8), parts
 
 
-def merge_scraps(mouths: Mouths, downstream: IntArray, stream_m2: float) -> IntArray:
+def merge_small_reaches(mouths: Mouths, downstream: IntArray, stream_m2: float) -> IntArray:
     """Each reach's catchment number, once those with little ground have joined the one `downstream`."""
     reaches = np.arange(len(downstream))
     inland = downstream != reaches
@@ -79,7 +74,7 @@ def merge_scraps(mouths: Mouths, downstream: IntArray, stream_m2: float) -> IntA
             own_m2[owner[reach]] += own_m2[reach]
     while (owner[owner] != owner).any():
         owner = owner[owner]
-    # A scrap at an outlet has nothing below it, so it takes in the largest reach above it.
+    # A small reach at an outlet has nothing below it, so it takes in the largest reach above it.
     for reach in rising[(inland & (owner == reaches))[rising]][::-1]:
         if own_m2[below := owner[downstream[reach]]] < stream_m2 * SMALLEST_SHARE:
             owner[owner == reach] = below

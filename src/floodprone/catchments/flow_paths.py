@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from floodprone.catchments.zones import NO_ZONE, CatchmentCells
-from floodprone.compute.arrays import BoolArray, IntArray, kernel
+from floodprone.compute.arrays import BoolArray, IntArray, concatenated, kernel, rows_of
 from floodprone.geo.grid import Grid, Window
 from floodprone.hydrology import d8
 from floodprone.hydrology.seams import Seams, border, cell_ids
@@ -60,14 +60,13 @@ def longest_paths(grid: Grid, tiles: list[tuple[Paths, Paths]]) -> Paths:
     add_upstream(receiver, upstream_first(receiver), onward_mm)
     jump_to_roots(receiver)
 
-    columns = zip(*((p.zones, p.heads, p.ends, p.lengths_mm, p.goes_on) for p, _ in tiles), strict=True)
-    zones, heads, ends, lengths_mm, goes_on = map(np.concatenate, columns)
-    nodes = seams.nodes(ends[goes_on])
-    lengths_mm[goes_on] += onward_mm[nodes]
-    ends[goes_on] = last[receiver[nodes]]
-    order = np.lexsort((heads, -lengths_mm, zones))
-    best = order[np.unique(zones[order], return_index=True)[1]]
-    return Paths(zones[best], heads[best], ends[best], lengths_mm[best], np.zeros(len(best), np.bool_))
+    paths = concatenated([candidates for candidates, _ in tiles])
+    nodes = seams.nodes(paths.ends[paths.goes_on])
+    paths.lengths_mm[paths.goes_on] += onward_mm[nodes]
+    paths.ends[paths.goes_on] = last[receiver[nodes]]
+    paths.goes_on[:] = False
+    order = np.lexsort((paths.heads, -paths.lengths_mm, paths.zones))
+    return rows_of(paths, order[np.unique(paths.zones[order], return_index=True)[1]])
 
 
 @kernel

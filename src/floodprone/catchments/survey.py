@@ -8,7 +8,7 @@ from floodprone.catchments.flow_paths import Paths, longest_paths, tile_paths
 from floodprone.catchments.zonal import ClassAreas, add_values, means
 from floodprone.catchments.zones import NO_ZONE, CatchmentCells
 from floodprone.compute.arrays import FloatArray, IntArray
-from floodprone.geo.grid import Grid, Window
+from floodprone.geo.grid import Window
 from floodprone.geo.raster import Raster
 from floodprone.hydrology.accumulation import ground_units
 from floodprone.layers.stack import FactorStack
@@ -56,17 +56,19 @@ def survey_tile(zones: CatchmentCells, stack: FactorStack, labels: list[Raster],
     zone, ground = zones.read(tile), ground_units(stack.grid, tile)[0]
     cells = np.bincount(zone[zone != NO_ZONE], minlength=zones.count)
     sums = np.zeros((len(stack.factors) + 2, zones.count, 4), np.int64)
+    *factor_sums, row_sums, column_sums = sums
     classes: dict[str, list[ClassAreas]] = {f.name: [] for f in stack.factors if f.kind == "categorical"}
     for top in range(0, tile.height, _STRIP_ROWS):
         strip = Window(tile.row + top, tile.column, _STRIP_ROWS, tile.width).overlap(tile)
         here, weights = zone[top : top + _STRIP_ROWS], ground[top : top + _STRIP_ROWS]
-        for factor, values, total in zip(stack.factors, stack.read(strip), sums, strict=False):
+        for factor, values, total in zip(stack.factors, stack.read(strip), factor_sums, strict=True):
             if factor.name in classes:
                 classes[factor.name].append(ClassAreas.of(here, values, weights))
             else:
                 add_values(here, values, weights, total)
-        for position, total in zip(np.mgrid[strip.slices], sums[-2:], strict=True):
-            add_values(here, position, weights, total)
+        rows, columns = np.mgrid[strip.slices]
+        add_values(here, rows, weights, row_sums)
+        add_values(here, columns, weights, column_sums)
     present = np.flatnonzero(cells)
     return TileSurvey(
         present,
@@ -80,7 +82,7 @@ def survey_tile(zones: CatchmentCells, stack: FactorStack, labels: list[Raster],
 
 def join_surveys(filled: Raster, names: list[str], count: int, tiles: list[TileSurvey]) -> Survey:
     """`names` are those of the factors that were surveyed."""
-    grid: Grid = filled.grid
+    grid = filled.grid
     cells, sums = np.zeros(count, np.int64), np.zeros((len(names) + 2, count, 4), np.int64)
     for tile in tiles:
         cells[tile.zones] += tile.cells
@@ -88,7 +90,8 @@ def join_surveys(filled: Raster, names: list[str], count: int, tiles: list[TileS
     *averages, rows, columns = means(sums)
     classes = {name: ClassAreas.summed([tile.classes[name] for tile in tiles]) for name in tiles[0].classes}
     labels = [ClassAreas.summed(list(parts)) for parts in zip(*(tile.labels for tile in tiles), strict=True)]
-    paths, (length_m, fall_m) = longest_paths(grid, [tile.paths for tile in tiles]), np.zeros((2, count))
+    paths = longest_paths(grid, [tile.paths for tile in tiles])
+    length_m, fall_m = np.zeros((2, count))
     length_m[paths.zones] = paths.lengths_mm / 1000
     fall_m[paths.zones] = filled.at(paths.heads) - filled.at(paths.ends)
     unit_m2 = ground_units(grid, grid.whole)[1]

@@ -12,7 +12,7 @@ from floodprone.compute.arrays import FloatArray, IntArray
 from floodprone.errors import InputError
 from floodprone.factor import Factor
 from floodprone.geo.grid import Grid
-from floodprone.inventory.labels import Label
+from floodprone.inventory.labels import LAND, NOT_FLOODED, Label
 from floodprone.notes import Note
 from floodprone.recipe.catchments import CatchmentSettings
 from floodprone.samples.units import Units
@@ -31,7 +31,6 @@ OWN_FACTORS = {
     )
 }
 _CURVE_NUMBER = Factor("curve_number", "continuous", "", "Mean SCS curve number", "runoff")
-_LAND = (Label.DRY, Label.FLOODED, Label.BACKGROUND, Label.UNOBSERVED)
 # A catchment is called dry only if this share of its land was seen, or stands in for dry land.
 _SEEN_SHARE = 0.5
 _WELL_COVERED = 0.8
@@ -50,7 +49,8 @@ def tabulate(
     The survey's labels are the mask's, then the whole inventory's and each event's, if there are any.
     """
     count = len(survey.cells)
-    land_m2 = survey.labels[0].covered(count, *_LAND) * survey.unit_m2
+    of_mask, *of_floods = survey.labels
+    land_m2 = of_mask.covered(count, *LAND) * survey.unit_m2
     kept = np.flatnonzero(land_m2 > 0)
     source = polygons.source if polygons else "catchments"
     if not len(kept):
@@ -62,7 +62,7 @@ def tabulate(
         cell_m2 = survey.area_m2 / survey.cells
         area_m2 = polygons.cells * cell_m2 if polygons else survey.area_m2
         columns = _columns(settings, storm, factors, survey, area_m2, np.sqrt(cell_m2))
-    labels, events = _labels(survey.labels[1:], count, settings.flooded_share)
+    labels, events = _labels(of_floods, count, settings.flooded_share)
     rows, across = survey.rows[kept], survey.columns[kept]
     units = Units(
         polygons.rows[kept] if polygons else np.arange(1, len(kept) + 1),
@@ -85,7 +85,7 @@ def tabulate(
             "(`catchments.stream_area_km2`). Slivers that drain straight off the DEM are not mapped."
         )
         notes = [Note(source, "assumed", text)]
-    if len(survey.labels) > 1:
+    if of_floods:
         flooded, dry, unknown = (int((units.labels == label).sum()) for label in (1, 0, -1))
         text = f"{flooded:,} catchments flooded, {dry:,} did not, and {unknown:,} were not observed."
         if flooded > dry and not settings.flooded_share:
@@ -164,9 +164,9 @@ def _labels(areas: list[ClassAreas], count: int, flooded_share: float) -> tuple[
     labels, events = np.full(count, -1, np.int8), np.full(count, -1, np.int16)
     if areas:
         whole, *each = areas
-        wet, dry = whole.covered(count, Label.FLOODED), whole.covered(count, Label.DRY, Label.BACKGROUND)
+        wet, dry = whole.covered(count, Label.FLOODED), whole.covered(count, *NOT_FLOODED)
         flooded = (wet > 0) & (wet >= flooded_share * (wet + dry))
-        labels[wet + dry >= _SEEN_SHARE * whole.covered(count, *_LAND)] = 0
+        labels[wet + dry >= _SEEN_SHARE * whole.covered(count, *LAND)] = 0
         labels[flooded] = 1
         by_event = [event.covered(count, Label.FLOODED) for event in each] or [wet]
         events[flooded] = np.argmax(by_event, axis=0)[flooded]
@@ -175,9 +175,8 @@ def _labels(areas: list[ClassAreas], count: int, flooded_share: float) -> tuple[
 
 def _cover_notes(polygons: Polygons, survey: Survey, kept: IntArray) -> list[Note]:
     def listed(members: IntArray) -> str:
-        return ", ".join(polygons.names[member] for member in members[:10]) + (
-            ", ..." if len(members) > 10 else ""
-        )
+        names = [polygons.names[member] for member in members[:10]]
+        return ", ".join([*names, "..."] if len(members) > 10 else names)
 
     notes = []
     if len(empty := np.setdiff1d(np.arange(len(survey.cells)), kept)):

@@ -12,12 +12,13 @@ import numpy as np
 
 from floodprone.catchments.catchments import Catchments
 from floodprone.catchments.runoff import Storm, find_storm
-from floodprone.compute.arrays import Array, IntArray
+from floodprone.compute.arrays import Array, IntArray, concatenated, rows_of
 from floodprone.errors import InputError
 from floodprone.factor import Factor
 from floodprone.geo.grid import Grid, Window
 from floodprone.geo.raster import Raster, group_positions
-from floodprone.hydrology.tasks import Drainage, assemble, follow, sized_to
+from floodprone.geo.tasks import assemble, inline_if_small
+from floodprone.hydrology.tasks import Drainage, follow
 from floodprone.inventory.labels import Inventory
 from floodprone.layers.stack import FactorStack
 from floodprone.notes import Note
@@ -67,10 +68,9 @@ def catchment_units(
         raise InputError(f"recipe: '{clash[0]}' is a factor that every catchment gets. Rename that layer.")
     labels = [mask]
     if inventory:
-        labels += [
-            inventory.labels,
-            *(event.labels for event in inventory.events if len(inventory.events) > 1),
-        ]
+        labels.append(inventory.labels)
+        if len(inventory.events) > 1:
+            labels += [event.labels for event in inventory.events]
     return _catchments(settings, find_storm(settings, stack.factors), polygons, labels, drainage, stack)
 
 
@@ -94,7 +94,9 @@ def _catchments(
         area_km2 = settings.stream_area_km2 or default_stream_area_km2(stack.grid)
         settings = settings.model_copy(update={"stream_area_km2": area_km2})
         zones = delineate(drainage.direction, drainage.area_m2, area_km2 * 1e6)
-    return sized_to(stack.grid, _survey(settings, storm, polygons, labels, drainage.filled, stack, zones))
+    return inline_if_small(
+        stack.grid, _survey(settings, storm, polygons, labels, drainage.filled, stack, zones)
+    )
 
 
 @task("ingestion")
@@ -113,17 +115,16 @@ def _find_mouths(direction: Raster, area_m2: Raster, stream_m2: float, tile: Win
 
 @task("ingestion")
 def _mark_mouths(direction: Raster, stream_m2: float, found: list[Mouths]) -> CatchmentCells:
-    from floodprone.catchments.delineation import Mouths
-
-    grid, mouths = direction.grid, Mouths.joined(found)
+    grid, mouths = direction.grid, concatenated(found)
+    # In the order of their cells, whatever the tiling.
+    mouths = rows_of(mouths, np.argsort(mouths.cells))
     members = dict(group_positions(grid.tile_of(mouths.cells)))
     numbers = [members.get(index, np.empty(0, np.int64)) for index in range(len(found))]
     tiles = [
         _marks(grid, tile, mouths.cells[own], own) for tile, own in zip(grid.tiles(), numbers, strict=True)
     ]
-    return _merge(
-        direction, stream_m2, mouths, _reaches(direction, assemble(grid, ["uint8", "int32"], tiles))
-    )
+    marks = assemble(grid, ["uint8", "int32"], tiles)
+    return _merge(direction, stream_m2, mouths, _reaches(direction, marks))
 
 
 @task("ingestion")
@@ -140,10 +141,12 @@ def _reaches(direction: Raster, marks: list[Raster]) -> list[Raster]:
 
 @task("ingestion")
 def _merge(direction: Raster, stream_m2: float, mouths: Mouths, reaches: list[Raster]) -> CatchmentCells:
-    from floodprone.catchments.delineation import merge_scraps
+    from floodprone.catchments.delineation import merge_small_reaches
     from floodprone.catchments.zones import CatchmentCells
 
-    return CatchmentCells(reaches[0], merge_scraps(mouths, reaches[0].at(mouths.below), stream_m2), direction)
+    return CatchmentCells(
+        reaches[0], merge_small_reaches(mouths, reaches[0].at(mouths.below), stream_m2), direction
+    )
 
 
 @task("ingestion")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from floodprone.catchments.zones import NO_ZONE
-from floodprone.compute.arrays import Array, FloatArray, IntArray, kernel
+from floodprone.compute.arrays import Array, FloatArray, IntArray, concatenated, kernel
 
 # A sum is three digits in this base, and then its weight. They span 3e-14 to 3e13.
 _BASE = 2.0**30
@@ -65,9 +65,8 @@ class ClassAreas:
 
     @classmethod
     def summed(cls, parts: list["ClassAreas"]) -> "ClassAreas":
-        zones, codes, ground = map(
-            np.concatenate, zip(*((p.zones, p.codes, p.ground) for p in parts), strict=True)
-        )
+        whole = concatenated(parts)
+        zones, codes, ground = whole.zones, whole.codes, whole.ground
         order = np.lexsort((codes, zones))
         order = order[(zones[order] != NO_ZONE) & np.isfinite(codes[order])]
         zones, codes = zones[order], codes[order]
@@ -88,7 +87,6 @@ class ClassAreas:
 
     def mean(self, count: int, values: FloatArray) -> FloatArray:
         """Each catchment's mean of `values`, which has one entry for each of `codes`."""
+        totals = np.bincount(self.zones, self.ground * values, count)
         with np.errstate(invalid="ignore"):
-            return np.bincount(self.zones, self.ground * values, count) / np.bincount(
-                self.zones, self.ground, count
-            )
+            return totals / np.bincount(self.zones, self.ground, count)

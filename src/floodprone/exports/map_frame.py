@@ -47,9 +47,8 @@ def scale_to_fit(grid: Grid, box: Box) -> float:
     """The denominator of the largest round scale at which the grid fits, as at its middle row."""
     width_m, height_m = (sizes[grid.height // 2] for sizes in grid.cell_size_m())
     least = 1000 * max(grid.width * width_m / box.width, grid.height * height_m / box.height)
-    step = 10 ** math.floor(math.log10(least)) / (
-        10 if least < 3 * 10 ** math.floor(math.log10(least)) else 2
-    )
+    power = 10 ** math.floor(math.log10(least))
+    step = power / (10 if least < 3 * power else 2)
     return float(math.ceil(least / step) * step)
 
 
@@ -63,6 +62,9 @@ class MapFrame:
         self._middle = np.reshape(grid.bounds, (2, 2)).mean(axis=0)
         self._centre = np.array([box.left + box.width / 2, box.top + box.height / 2])
         self._clip = Rectangle((box.left, box.top), box.width, box.height, transform=page.transData)
+
+    def _write(self, x: float, y: float, text: str, size: float, bold: bool = False, **style: Any) -> None:
+        self.lettering.write(self.page, x, y, text, size, bold, **({"color": INK} | style))
 
     def _on_page(self, points: Array) -> FloatArray:
         return np.asarray((points - self._middle) * self._per_unit + self._centre)
@@ -113,11 +115,10 @@ class MapFrame:
         for axis, values in enumerate(self._coordinates(x, y)):
             known = np.ma.masked_invalid(values)
             least = np.ptp(known) * 28 / (box.height if axis else box.width)
-            step = (
-                round_length(2.5 * least)
-                if local
-                else next(s for s in _ARC_SECONDS if s >= min(3600 * least, _ARC_SECONDS[-1])) / 3600
-            )
+            if local:
+                step = round_length(2.5 * least)
+            else:
+                step = next((s for s in _ARC_SECONDS if s >= 3600 * least), _ARC_SECONDS[-1]) / 3600
             levels = np.arange(math.ceil(known.min() / step), math.floor(known.max() / step) + 1) * step
             lines = self.page.contour(
                 x, y, known, levels, colors=INK, linewidths=0.25, linestyles="-", alpha=0.45, zorder=2
@@ -126,26 +127,15 @@ class MapFrame:
                 text = f"{level:.10g}" if local else self._angle(level, step, axis)
                 for across, down in (end for segment in segments if len(segment) for end in segment[[0, -1]]):
                     if axis and abs(across - box.left) < 0.01 and box.top + 6 < down < box.bottom - 6:
-                        self.lettering.write(
-                            self.page,
-                            across - 1,
-                            down,
-                            text,
-                            6.5,
-                            ha="right",
-                            va="center",
-                            rotation=90,
-                            color=INK,
-                        )
+                        self._write(across - 1, down, text, 6.5, ha="right", va="center", rotation=90)
                     elif not axis and abs(down - box.top) < 0.01 and box.left + 6 < across < box.right - 6:
-                        self.lettering.write(
-                            self.page, across, down - 1, text, 6.5, ha="center", va="bottom", color=INK
-                        )
+                        self._write(across, down - 1, text, 6.5, ha="center", va="bottom")
 
     def _angle(self, value: float, step: float, axis: int) -> str:
         value = (value + 180) % 360 - 180
         north, east, south, west = self.words.compass
-        return f"{degrees_text(value, step)} {((east, west), (north, south))[axis][int(value < 0)]}"
+        positive, negative = (north, south) if axis else (east, west)
+        return f"{degrees_text(value, step)} {negative if value < 0 else positive}"
 
     def _zones(self) -> None:
         box, names = self.box, list(self.content.zones)
@@ -168,13 +158,10 @@ class MapFrame:
                 continue
             taken |= room
             # A stroked label is drawn as outlines, so the text itself is written over its halo.
-            for style in (
-                {"path_effects": [Stroke(linewidth=2, foreground="white"), Normal()], "color": "white"},
-                {"color": INK},
-            ):
-                self.lettering.write(
-                    self.page, x, y, "\n".join(lines), 7, ha="center", va="center", zorder=4, **style
-                )
+            halo = [Stroke(linewidth=2, foreground="white"), Normal()]
+            text = "\n".join(lines)
+            self._write(x, y, text, 7, ha="center", va="center", zorder=4, path_effects=halo, color="white")
+            self._write(x, y, text, 7, ha="center", va="center", zorder=4)
 
     def _north_arrow(self) -> None:
         """It points to true north, which on a projected grid is not quite up."""
@@ -189,9 +176,7 @@ class MapFrame:
         for side, colour in ((-2, INK), (2, "white")):
             half = np.array([(0, -3.5), (side, 3.5), (0, 1.8)]) @ turn + (x, y)
             self.page.add_patch(Polygon(half, fc=colour, ec=INK, lw=0.5, joinstyle="round"))
-        self.lettering.write(
-            self.page, x, y - 4, self.words.compass[0], 7.5, True, ha="center", va="bottom", color=INK
-        )
+        self._write(x, y - 4, self.words.compass[0], 7.5, True, ha="center", va="bottom")
 
     def _scale_bar(self) -> None:
         words, left, top = self.words, self.box.left, self.box.bottom + 7.5
@@ -205,11 +190,7 @@ class MapFrame:
             )
         for part in range(0, parts + 1, 1 if parts == 5 else 2):
             text = f"{metres / per * part / parts:g}".replace(".", words.decimal)
-            self.lettering.write(
-                self.page, left + length * part / parts, top - 1, text, 7, ha="center", color=INK
-            )
-        self.lettering.write(self.page, left + length + 2, top + 1.5, unit, 7, color=INK)
+            self._write(left + length * part / parts, top - 1, text, 7, ha="center")
+        self._write(left + length + 2, top + 1.5, unit, 7)
         ratio = f"1 : {self.scale:,.0f}".replace(",", "\u202f")
-        self.lettering.write(
-            self.page, left + length + 8 + self.lettering.width(unit, 7), top + 1.5, ratio, 7, color=INK
-        )
+        self._write(left + length + 8 + self.lettering.width(unit, 7), top + 1.5, ratio, 7)

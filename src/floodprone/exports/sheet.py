@@ -50,9 +50,8 @@ def write_sheet(
     """As PDF or PNG, by the suffix. The page is upright or on its side, whichever shows the map larger."""
     picture = _read_logo(logo) if logo else None
     texts = [content.title, content.subtitle, content.legend, *list(content.zones)[:MOST_NAMED_ZONES]]
-    texts += [key.text + key.note + key.meaning for key in content.keys] + [
-        "".join(section) for section in content.sections
-    ]
+    texts += [key.text + key.note + key.meaning for key in content.keys]
+    texts += [heading + text for heading, text in content.sections]
     texts += [*words.compass, words.km, words.m, *(content.ramp.legend if content.ramp else ())]
     with _drawing, matplotlib.style.context(["default", _STYLE]):
         # `font_families` refuses any visible character that no font has.
@@ -109,16 +108,8 @@ class _Column:
             x = right if own_side == "right" else left
             for line in self.lettering.wrap(paragraph, right - left, size, bold):
                 if self.page:
-                    self.lettering.write(
-                        self.page,
-                        x,
-                        self.y + size * MM_PER_POINT,
-                        line,
-                        size,
-                        bold,
-                        ha=own_side,
-                        color=colour,
-                    )
+                    y = self.y + size * MM_PER_POINT
+                    self.lettering.write(self.page, x, y, line, size, bold, ha=own_side, color=colour)
                 self.y += size * MM_PER_POINT * LINE_SPACING
             self.y += 1.2
 
@@ -170,13 +161,8 @@ class _Sheet:
     def __init__(
         self, width: float, height: float, content: Content, lettering: Lettering, logo: Array | None
     ) -> None:
-        self.width, self.height, self.content, self.lettering, self.logo = (
-            width,
-            height,
-            content,
-            lettering,
-            logo,
-        )
+        self.width, self.height = width, height
+        self.content, self.lettering, self.logo = content, lettering, logo
         self.size, self.frame = _TEXT_SIZES[0], Box(0, 0, width, height)
 
     def _header(self, page: Any) -> float:
@@ -224,10 +210,8 @@ class _Sheet:
                 width = self.width - MARGIN - self._panel_width - _GAP - left
                 self.frame, fits = Box(left, top, width, bottom - _SCALE_ROOM - top), top + panel <= bottom
             else:
-                self.frame, fits = (
-                    Box(left, top, self.width - MARGIN - left, bottom - panel - 3 - _SCALE_ROOM - top),
-                    True,
-                )
+                height = bottom - panel - 3 - _SCALE_ROOM - top
+                self.frame, fits = Box(left, top, self.width - MARGIN - left, height), True
             if fits and self.frame.height >= 0.5 * self.height:
                 return True
         return False

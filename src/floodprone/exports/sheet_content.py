@@ -6,20 +6,21 @@ import re
 import zlib
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from pathlib import Path, PureWindowsPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, Literal
 
 import numpy as np
 import rasterio
 import shapely
 
-from floodprone.compute.arrays import Array, BoolArray
+from floodprone.compute.arrays import Array, BoolArray, Table
 from floodprone.errors import InputError
 from floodprone.exports.map_folder import MapFolder
 from floodprone.exports.words import Words
 from floodprone.exposure.reached import DEPTHS_M
 from floodprone.geo.grid import Grid, Window
 from floodprone.maps.classes import classify
+from floodprone.maps.output_layers import OutputLayer
 from floodprone.maps.styles import Ramp, Swatches, class_style
 from floodprone.report import viewer
 
@@ -29,6 +30,11 @@ _CAVEATS = {
     "water": "This is not a hydraulic model: it knows no timing, speed or volume.",
     "index": "The map ranks places against each other. It gives no yearly chance of flooding, and the lowest "
     "class is not safe from every flood.",
+}
+_SUBJECTS = {
+    "classes": "Flood susceptibility",
+    "susceptibility": "Flood susceptibility",
+    "depth": "Depth of the recorded flood",
 }
 _WATER_LAYERS = ("depth", "rise", "protected")
 _MOST_SHADOW = 0.22
@@ -73,8 +79,8 @@ def read_small(path: Path, window: Window | None = None) -> tuple[Array, BoolArr
         stride = math.ceil(max(window.shape) / MOST_PIXELS)
         height, width = (math.ceil(side / stride) for side in window.shape)
         values = file.read(1, window=window.slices, out_shape=(height, width), masked=True)
-        at, crs = file.transform, file.crs.to_wkt() if file.crs else None
-    part = Grid(file.height, file.width, at.c, at.f, at.a, -at.e, crs).part(window)
+        crs = file.crs.to_wkt() if file.crs else None
+        part = Grid.from_transform(file.shape, file.transform, crs).part(window)
     x_step, y_step = part.x_step * part.width / width, part.y_step * part.height / height
     return (
         values.data,
@@ -127,17 +133,7 @@ def run_content(folder: MapFolder, name: str, words: Words) -> Content:
     if isinstance(style, Ramp):
         ramp = replace(style, legend=words.legend_ends or style.legend)
     else:
-        rows = folder.summary["classes"] if name == "classes" else []
-        notes = {
-            row["class"]: (area_text(row["area_km2"], words), meaning)
-            for row, meaning in zip(
-                rows, words.class_meanings([row.get("meaning", "") for row in rows]), strict=True
-            )
-        }
-        keys = [
-            Key("fill", text, colour, *notes.get(code, ()))
-            for code, (text, colour) in reversed(style.entries.items())
-        ]
+        keys = _fill_keys(style, folder.summary["classes"] if name == "classes" else [], words)
     _shade(colours, folder, grid)
     flooded = untrusted = None
     if name != "depth" and folder.has("depth") and folder.has("classes"):
@@ -145,18 +141,13 @@ def run_content(folder: MapFolder, name: str, words: Words) -> Content:
         keys.append(Key("outline", words.recorded_flood))
     if layer.name not in (*_WATER_LAYERS, "applicability") and folder.has("applicability"):
         untrusted = read_small(folder.file("applicability"), window)[0] == 0
-        keys += [Key("hatch", words.untrusted)] if untrusted.any() else []
+        if untrusted.any():
+            keys.append(Key("hatch", words.untrusted))
     zones = _zones(folder)
-    keys += [Key("border", words.zones)] if zones else []
+    if zones:
+        keys.append(Key("border", words.zones))
     keys.append(Key("blank", words.not_mapped))
-    scenario = _scenario(folder, name)
-    subject = "Flood susceptibility" if layer.name in ("classes", "susceptibility") else layer.title
-    if layer.name == "depth":
-        subject = "Depth of the recorded flood"
-    if scenario:
-        subject = f"Depth of water in the scenario “{scenario['name']}”"
-    elif "/" in name:
-        subject += f": {name.split('/')[-2]}"
+    subject = _subject(folder, name, layer)
     title = words.title or folder.title or subject
     subtitle = "" if words.title or title == subject else subject
     return Content(
@@ -175,6 +166,24 @@ def run_content(folder: MapFolder, name: str, words: Words) -> Content:
         untrusted,
         zones,
     )
+
+
+def _fill_keys(style: Swatches, classes: Table, words: Words) -> list[Key]:
+    """From the highest code. `classes` are the summary's, which give each one's area and meaning."""
+    keys = {code: Key("fill", text, colour) for code, (text, colour) in style.entries.items()}
+    meanings = words.class_meanings([row.get("meaning", "") for row in classes])
+    for row, meaning in zip(classes, meanings, strict=True):
+        keys[row["class"]] = replace(
+            keys[row["class"]], note=area_text(row["area_km2"], words), meaning=meaning
+        )
+    return list(reversed(keys.values()))
+
+
+def _subject(folder: MapFolder, name: str, layer: OutputLayer) -> str:
+    if scenario := _scenario(folder, name):
+        return f"Depth of water in the scenario “{scenario['name']}”"
+    subject = _SUBJECTS.get(layer.name, layer.title)
+    return f"{subject}: {PurePosixPath(name).parent.name}" if "/" in name else subject
 
 
 def _depth_bands(words: Words) -> Swatches:
@@ -240,9 +249,8 @@ def _verdict(folder: MapFolder, layer: str, words: Words) -> str:
         return f"{words.verdict}\n{caveat}"
     verdict = folder.summary.get("verdict")
     if not verdict or layer in _WATER_LAYERS:
-        return (
-            f"{_level_error(folder.summary.get('water') or folder.summary.get('scenario') or {})}\n{caveat}"
-        )
+        water = folder.summary.get("water") or folder.summary.get("scenario") or {}
+        return f"{_level_error(water)}\n{caveat}"
     if folder.recipe.get("units") == "catchments" and words.caveat is None:
         caveat += " Each catchment has one class all over, which does not mean that all of it would flood."
     # The reader of a sheet has none of the run's files.

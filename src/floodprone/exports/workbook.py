@@ -17,6 +17,7 @@ from floodprone.files.writing import FORMULA_GUARD
 MOST_ROWS = 1_048_575
 _MOST_NAME_LENGTH = 31
 _NAMING_COLUMNS = ("zone", "name", "event", "flood", "scenario", "factor", "model", "asset")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+]?[0-9]+)?")
 _LEADING = ("classes", "by_class", "by_zone", "by_zone_and_class")
 Sheet = tuple[str, Sequence[str], Iterable[Sequence[Any]]]
 
@@ -64,7 +65,8 @@ def _summary(folder: MapFolder, words: Words) -> Sheet:
         for key, value in folder.summary.get("scenario", {}).items()
         if isinstance(value, str | float)
     ]
-    rows += [("sources", words.sources)] if words.sources else []
+    if words.sources:
+        rows.append(("sources", words.sources))
     rows += [(note["kind"], f"{note['source']}: {note['text']}") for note in folder.summary.get("notes", [])]
     return "summary", ("about", "text"), rows
 
@@ -79,11 +81,7 @@ def _table(path: Path, renamed: dict[str, str], scenario: str = "") -> Sheet:
     def typed(column: str, cell: str) -> Any:
         if column == "class" or (column == "name" and path.stem == "classes"):
             cell = renamed.get(cell, cell)
-        if column not in _NAMING_COLUMNS and re.fullmatch(
-            r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+]?[0-9]+)?", cell
-        ):
-            return float(cell)
-        return cell
+        return float(cell) if column not in _NAMING_COLUMNS and _NUMBER.fullmatch(cell) else cell
 
     rows = lines()
     columns = next(rows, [])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import shapely
 
-from floodprone.compute.arrays import Array, FloatArray, IntArray
+from floodprone.compute.arrays import Array, FloatArray, IntArray, concatenated, rows_of
 from floodprone.compute.cores import spread
 from floodprone.exposure.assets import Assets, FeatureAsset, RasterAsset, Zones
 from floodprone.exposure.damage import Damage
@@ -121,7 +121,8 @@ class Overlay:
         """Each cell's amount is shared evenly over its ground, so totals are kept on any grid."""
         own = amounts.grid
         ratio = math.sqrt(own.cell_area_m2().mean() / self.grid.cell_area_m2().mean())
-        parts = 1 if offset_in(own, self.grid) else 2 * math.ceil(ratio - 1e-6) if ratio > 0.25 else 1
+        # Cells are split until they are well under the map's, unless the two grids coincide.
+        parts = 2 * math.ceil(ratio - 1e-6) if ratio > 0.25 and not offset_in(own, self.grid) else 1
         fine = replace(own, height=own.height * parts, width=own.width * parts)
         fine = replace(fine, x_step=own.x_step / parts, y_step=own.y_step / parts)
         over = place(fine, self.grid).under(self.grid.whole).overlap(fine.whole)
@@ -204,41 +205,35 @@ class Overlay:
         ]
         if (dimensions == 2).any():
             # Smaller polygons are drawn later, so that a large one cannot hide them.
-            order = np.flatnonzero(dimensions == 2)[
-                np.argsort(-shapely.area(parts[dimensions == 2]), kind="stable")
-            ]
+            polygons = np.flatnonzero(dimensions == 2)
+            order = polygons[np.argsort(-shapely.area(parts[polygons]), kind="stable")]
             shapes = Shapes(parts[order], grid)
             found += spread(lambda window: self._covered(shapes, owners[order], window, damage), grid.tiles())
         # A polygon that holds no cell's centre stands on the cell of a point inside it.
-        met = np.bincount(np.concatenate([part[0] for part in found]), minlength=len(geometries))
+        met = np.bincount(np.concatenate([part.owners for part in found]), minlength=len(geometries))
         missed = np.flatnonzero(met == 0)
         small = place_points(anchors[missed], grid, grid.whole)
         found.append(self._under(replace(small, amounts=small.amounts * 1e-9), missed, damage))
-        return _Stretches(*map(np.concatenate, zip(*found, strict=True)))
+        return concatenated(found)
 
-    def _under(self, pieces: Pieces, owners: IntArray, damage: Damage | None) -> tuple[Array, ...]:
-        """The fields of `_Stretches`, for each piece."""
+    def _under(self, pieces: Pieces, owners: IntArray, damage: Damage | None) -> _Stretches:
+        """A stretch for each piece."""
         cells = pieces.rows.astype(np.int64) * self.grid.width + pieces.columns
         features, values = owners[pieces.owners], self.values.at(cells)
         lost = damage.share(values, features) if damage else np.zeros(len(cells))
-        return features, self.keys.at(cells), pieces.amounts, values, lost
+        return _Stretches(features, self.keys.at(cells), pieces.amounts, values, lost)
 
-    def _covered(
-        self, shapes: Shapes, owners: IntArray, window: Window, damage: Damage | None
-    ) -> tuple[Array, ...]:
-        """As `_under`, for each run of cells along a row that share a polygon and a key."""
-        polygons, keys, values = (
-            shapes.owners(window),
-            tile_at(self.keys, window),
-            tile_at(self.values, window),
-        )
+    def _covered(self, shapes: Shapes, owners: IntArray, window: Window, damage: Damage | None) -> _Stretches:
+        """A stretch for each run of cells along a row that share a polygon and a key."""
+        polygons = shapes.owners(window)
+        keys, values = tile_at(self.keys, window), tile_at(self.values, window)
         starts, m2 = self._runs(window, polygons, keys)
         cells, of_run = np.diff(starts, append=keys.size), polygons.ravel()[starts]
         highest, lost = np.fmax.reduceat(values.ravel(), starts), np.zeros(len(starts))
         if damage:
             lost = np.add.reduceat(damage.share(values, owners[polygons]).ravel(), starts) / cells
-        return tuple(
-            each[of_run >= 0] for each in (owners[of_run], keys.ravel()[starts], cells * m2, highest, lost)
+        return rows_of(
+            _Stretches(owners[of_run], keys.ravel()[starts], cells * m2, highest, lost), of_run >= 0
         )
 
 

@@ -31,9 +31,8 @@ def _steps_m(points: FloatArray, of_line: IntArray, grid: Grid) -> FloatArray:
     rows = np.clip((grid.north - points[:, 1]) / grid.y_step, 0, grid.height - 1).astype(np.intp)
     widths, heights = (sizes[rows] for sizes in grid.cell_size_m())
     east, north = np.diff(points, axis=0, prepend=points[:1]).T
-    return np.hypot(east / grid.x_step * widths, north / grid.y_step * heights) * (
-        np.diff(of_line, prepend=-1) == 0
-    )
+    steps = np.hypot(east / grid.x_step * widths, north / grid.y_step * heights)
+    return np.where(np.diff(of_line, prepend=-1) == 0, steps, 0)
 
 
 def cut_into_sections(lines: Array, grid: Grid, most_m: float) -> Sections:

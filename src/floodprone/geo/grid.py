@@ -63,6 +63,11 @@ class Grid:
     crs: str | None = None
     tile: int = TILE_CELLS
 
+    @classmethod
+    def from_transform(cls, shape: tuple[int, int], transform: "Affine", crs: str | None) -> "Grid":
+        """For a file that is known to be north-up, such as one of floodprone's own."""
+        return cls(*shape, transform.c, transform.f, transform.a, -transform.e, crs)
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.height, self.width

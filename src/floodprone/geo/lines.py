@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from floodprone.compute.arrays import Array, FloatArray, IntArray, kernel
+from floodprone.compute.arrays import Array, FloatArray, IntArray, kernel, rows_of
 from floodprone.geo.grid import Grid, Window
 from floodprone.geo.positions import holds, in_cells
 
@@ -19,14 +19,8 @@ class Pieces:
     amounts: FloatArray
     owners: IntArray
 
-    @classmethod
-    def joined(cls, parts: list["Pieces"]) -> "Pieces":
-        columns = zip(*((part.rows, part.columns, part.amounts, part.owners) for part in parts), strict=True)
-        return cls(*map(np.concatenate, columns))
-
     def within(self, window: Window) -> "Pieces":
-        kept = np.flatnonzero(holds(window, self.rows, self.columns))
-        return Pieces(self.rows[kept], self.columns[kept], self.amounts[kept], self.owners[kept])
+        return rows_of(self, holds(window, self.rows, self.columns))
 
 
 def cut_lines(lines: Array, grid: Grid, window: Window) -> Pieces:

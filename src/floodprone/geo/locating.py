@@ -1,6 +1,7 @@
 """Which CRS and axis order a set of features is in, told by where they then fall on the DEM."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -100,8 +101,7 @@ def _candidates(claim: Claim, grid: Grid) -> list[str | None]:
         if claim.in_degrees or not crs.is_local(claim.crs):
             raise InputError(
                 f"{claim.name}: it is in {crs.crs_name(claim.crs or crs.WGS84)}, but the DEM has no CRS, so "
-                "the two cannot be laid over each other. State the DEM's, as "
-                "`dem.crs: EPSG:CODE`."
+                "the two cannot be laid over each other. State the DEM's, as `dem.crs: EPSG:CODE`."
             )
         return [grid.crs]
     if not crs.is_local(claim.crs):
@@ -189,12 +189,12 @@ def _beside(geometries: Array, bounds: crs.Bounds, clip: bool) -> Array:
     boxes, geometries = shapely.bounds(geometries), geometries.copy()
     turns = np.round(((bounds[0] + bounds[2]) - (boxes[:, 0] + boxes[:, 2])) / 720)
     for turn in set(turns[turns != 0].tolist()):
-        shift = np.array([360 * turn, 0])
-        geometries[turns == turn] = shapely.transform(geometries[turns == turn], shift.__add__)
+        geometries[turns == turn] = shapely.transform(
+            geometries[turns == turn], partial(np.add, [360 * turn, 0])
+        )
     # A feature that was cut at the antimeridian has parts on both sides, and each moves by itself.
-    for index in np.flatnonzero(
-        (boxes[:, 2] - boxes[:, 0] > 180) & (shapely.get_num_geometries(geometries) > 1)
-    ):
+    cut = (boxes[:, 2] - boxes[:, 0] > 180) & (shapely.get_num_geometries(geometries) > 1)
+    for index in np.flatnonzero(cut):
         parts = _beside(shapely.get_parts(geometries[index]), bounds, clip=False)
         geometries[index] = shapely.union_all(shapely.make_valid(parts))
     if clip and (vast := boxes[:, 2] - boxes[:, 0] > 30).any():

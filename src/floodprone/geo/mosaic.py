@@ -10,6 +10,7 @@ from floodprone.errors import InputError
 from floodprone.geo import crs
 from floodprone.geo.grid import Grid, Window
 from floodprone.geo.placement import SAME_GRID_CELLS
+from floodprone.geo.positions import in_cells
 from floodprone.geo.raster import Raster
 from floodprone.geo.tiling import build_raster
 from floodprone.recipe.inputs import GridSettings
@@ -36,7 +37,7 @@ def window_around(name: str, part: Grid, lattice: Grid) -> Window:
         )
     if crs.is_geographic(lattice.crs):
         x = x - 360 * round((x.mean() - sum(lattice.bounds[::2]) / 2) / 360)
-    rows, columns = (lattice.north - y) / lattice.y_step, (x - lattice.west) / lattice.x_step
+    rows, columns = in_cells(lattice, x, y)
     top, left = (math.floor(edges.min() + SAME_GRID_CELLS) for edges in (rows, columns))
     bottom, right = (math.ceil(edges.max() - SAME_GRID_CELLS) for edges in (rows, columns))
     return Window(top, left, max(bottom - top, 1), max(right - left, 1))

@@ -4,6 +4,7 @@ import numpy as np
 
 from floodprone.compute.arrays import Array, FloatArray, IntArray
 from floodprone.geo.grid import Grid, Window
+from floodprone.geo.positions import in_cells
 from floodprone.geo.raster import Raster
 from floodprone.geo.tiling import build_raster
 
@@ -44,12 +45,11 @@ class Shapes:
         cells, inside = grid.locate(xy[:, 0], xy[:, 1])
         order = np.argsort(cells[inside], kind="stable")
         self._cells = cells[inside][order]
-        self._cell_owners = np.concatenate([owners[dimensions == 0], owners[dimensions == 1]])[
-            index[inside][order]
-        ]
+        owners = np.concatenate([owners[dimensions == 0], owners[dimensions == 1]])
+        self._cell_owners = owners[index[inside][order]]
 
     def _in_cells(self, x: FloatArray, y: FloatArray) -> tuple[FloatArray, FloatArray]:
-        rows, columns = (self.grid.north - y) / self.grid.y_step, (x - self.grid.west) / self.grid.x_step
+        rows, columns = in_cells(self.grid, x, y)
         return np.clip(rows, -_FAR_CELLS, _FAR_CELLS), np.clip(columns, -_FAR_CELLS, _FAR_CELLS)
 
     def _trace_polygons(self, polygons: Array, owners: IntArray) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from floodprone.compute.arrays import IntArray
 from floodprone.geo.grid import Grid, Window
+from floodprone.geo.positions import holds
 
 OFF_GRID = -1
 
@@ -26,8 +27,7 @@ def cell_ids(grid: Grid, window: Window, positions: IntArray) -> IntArray:
     """The ids of the cells at flat positions of a window, or OFF_GRID."""
     rows, columns = np.divmod(positions.astype(np.int64), window.width)
     rows, columns = rows + window.row, columns + window.column
-    inside = (rows >= 0) & (rows < grid.height) & (columns >= 0) & (columns < grid.width)
-    return np.where(inside, rows * grid.width + columns, OFF_GRID)
+    return np.where(holds(grid.whole, rows, columns), rows * grid.width + columns, OFF_GRID)
 
 
 class Seams:

@@ -6,26 +6,21 @@ The kernels are imported inside the tasks, so that a run which reuses them never
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from floodprone.compute.arrays import Array
 from floodprone.geo.grid import Grid, Window
 from floodprone.geo.raster import Raster
+from floodprone.geo.tasks import assemble, float_raster, inline_if_small
 from floodprone.store.blobs import Stored
-from floodprone.tasks.inline import inline
 from floodprone.tasks.task import task
 
 if TYPE_CHECKING:
     from floodprone.hydrology.accumulation import Outflow
     from floodprone.hydrology.filling import Basins, Passes
     from floodprone.hydrology.following import RimPaths
-
-T = TypeVar("T")
-
-# Up to this many tiles, storing and sending every step costs more than sharing the work gains.
-TILES_IN_ONE_TASK = 6
 
 
 @dataclass(frozen=True)
@@ -49,13 +44,13 @@ class Drainage:
 def route(elevation: Raster, burn: Raster | None = None) -> Drainage:
     """Drain every cell to the grid's edge or to nodata. `burn` is positive on known rivers."""
     found = [_find_basins(elevation, burn, tile) for tile in elevation.grid.tiles()]
-    return sized_to(elevation.grid, _join_basins(elevation, burn, found))
+    return inline_if_small(elevation.grid, _join_basins(elevation, burn, found))
 
 
 @task("ingestion")
 def accumulate(direction: Raster) -> list[Raster]:
     """The cells, and the m², that drain through each cell."""
-    return sized_to(direction.grid, _accumulation(direction))
+    return inline_if_small(direction.grid, _accumulation(direction))
 
 
 @task("ingestion")
@@ -68,19 +63,7 @@ def follow(direction: Raster, order: Raster, levels: list[int], values: Raster) 
         return []
     tiles = list(zip(direction.tiles.get(), order.tiles.get(), values.tiles.get(), strict=True))
     paths = [_trace_rim(*tile, sorted(levels)) for tile in tiles]
-    return sized_to(direction.grid, _join_paths(direction, order, values, levels, paths))
-
-
-def sized_to(grid: Grid, calls: T) -> T:
-    """The calls themselves on a large grid, and their results on a small one."""
-    return inline(calls) if len(grid.tiles()) <= TILES_IN_ONE_TASK else calls
-
-
-@task("ingestion")
-def assemble(grid: Grid, dtypes: list[str], tiles: list[list[Stored[Array]]]) -> list[Raster]:
-    """Rasters from tasks that each give one tile of them all."""
-    layers = zip(dtypes, zip(*tiles, strict=True), strict=True)
-    return [Raster.from_tiles(grid, dtype, layer) for dtype, layer in layers]
+    return inline_if_small(direction.grid, _join_paths(direction, order, values, levels, paths))
 
 
 @task("ingestion")
@@ -124,11 +107,6 @@ def _survey_flats(elevation: Raster, burnt: bool, tiles: list[Stored[Array]]) ->
 @task("ingestion")
 def _unburn(filled: Stored[Array], elevation: Stored[Array]) -> Stored[Array]:
     return Stored(np.maximum(filled.get(), elevation.get()))
-
-
-@task("ingestion")
-def float_raster(grid: Grid, tiles: list[Stored[Array]]) -> Raster:
-    return Raster.from_tiles(grid, "float32", tiles)
 
 
 @task("ingestion")

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
-from floodprone.compute.arrays import FloatArray, IntArray
+import numpy as np
+
+from floodprone.compute.arrays import Array, BoolArray, FloatArray, IntArray
 from floodprone.geo.raster import Raster
 from floodprone.notes import Note
 
@@ -15,6 +17,16 @@ class Label(IntEnum):
     UNOBSERVED = 3  # land to map, of which nothing is known
     WATER = 4  # permanent water
     OUTSIDE = 255  # no elevation, or beyond the area
+
+
+LAND = (Label.DRY, Label.FLOODED, Label.BACKGROUND, Label.UNOBSERVED)
+NOT_FLOODED = (Label.DRY, Label.BACKGROUND)
+
+
+def not_flooded(labels: Array) -> BoolArray:
+    """Where the land was seen to be dry, or stands in for such land."""
+    # Plain bytes, since numpy compares an array with an enum many times more slowly.
+    return np.asarray((labels == np.uint8(Label.DRY)) | (labels == np.uint8(Label.BACKGROUND)))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import shapely
 
-from floodprone.compute.arrays import Array, FloatArray
+from floodprone.compute.arrays import Array, FloatArray, concatenated
 from floodprone.errors import InputError
 from floodprone.geo.grid import Grid, Window
 from floodprone.geo.lines import Pieces, cut_lines, place_points
@@ -43,7 +43,7 @@ def measured_layer(name: str, layer: LayerSource, geometries: Array, grid: Grid,
         pieces = replace(counted, amounts=counted.amounts * _ONE_KM)
     marks = [pieces, place_points(points, grid, window), cut_lines(shapely.get_rings(polygons), grid, window)]
     inside = Shapes(polygons, grid) if len(polygons) else None
-    found = measure_marks(name, layer, grid, measures, Pieces.joined(marks), pieces, inside, bool(len(lines)))
+    found = measure_marks(name, layer, grid, measures, concatenated(marks), pieces, inside, bool(len(lines)))
     return replace(found, notes=notes)
 
 

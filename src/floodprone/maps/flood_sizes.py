@@ -10,10 +10,10 @@ import numpy as np
 
 from floodprone.compute.arrays import BoolArray, FloatArray, IntArray
 from floodprone.geo.raster import Raster
-from floodprone.inventory.labels import Label
+from floodprone.inventory.labels import LAND, Label
 from floodprone.maps.classes import classify
 from floodprone.maps.output_layers import score_rasters
-from floodprone.samples.drawing import LAND, draw_cells
+from floodprone.samples.drawing import draw_cells
 from floodprone.tasks.task import task
 from floodprone.terrain.stack import Terrain
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from floodprone.compute.arrays import Array, FloatArray
 from floodprone.geo.raster import Raster
-from floodprone.inventory.labels import Label
+from floodprone.inventory.labels import LAND, Label
 from floodprone.layers.stack import FactorStack
 from floodprone.maps.applicability.domain import Domain
 from floodprone.maps.applicability.transfer import TransferCheck
@@ -18,7 +18,7 @@ from floodprone.maps.flood_sizes import ClassBounds
 from floodprone.maps.output_layers import layer_of, score_rasters
 from floodprone.maps.outputs import Maps, Surface
 from floodprone.recipe.settings import ClassSettings
-from floodprone.samples.drawing import LAND, draw_cells
+from floodprone.samples.drawing import draw_cells
 from floodprone.samples.units import Units
 from floodprone.store.blobs import Stored
 from floodprone.tasks.task import task

@@ -23,7 +23,7 @@ from floodprone.terrain.stack import Terrain
 from floodprone.terrain.tasks import build_terrain
 from floodprone.water.depth.events import Valley, Waters, find_waters, read_defences
 from floodprone.water.depth.scenarios import Raised, depth_facts, raise_flood, read_return_periods
-from floodprone.water.depth.surface import Accuracy, Reach
+from floodprone.water.depth.surface import Accuracy, Inundation
 from floodprone.water.depth.tasks import depth
 
 if TYPE_CHECKING:
@@ -119,7 +119,7 @@ def accuracy_facts(accuracy: Accuracy) -> dict[str, Any]:
     }
 
 
-def _flood_facts(first: dict[str, Any], flood: Reach, depths: Raster) -> dict[str, Any]:
+def _flood_facts(first: dict[str, Any], flood: Inundation, depths: Raster) -> dict[str, Any]:
     surface = flood.surface
     return _merged([first, depth_facts(depths, surface.labels), accuracy_facts(surface.accuracy)])
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from floodprone.errors import InputError
 from floodprone.factor import Factor
+from floodprone.inventory.labels import LAND
 from floodprone.maps.applicability.domain import domain_everywhere
 from floodprone.maps.explaining import TYPICAL_ROWS, typical_rows
 from floodprone.maps.saved.model import SavedModel
@@ -13,7 +14,7 @@ from floodprone.models.model import Model
 from floodprone.pipeline.ingesting import Ingested
 from floodprone.recipe.models import ModelSettings
 from floodprone.recipe.recipe import Recipe
-from floodprone.samples.drawing import LAND, draw_cells, draw_population
+from floodprone.samples.drawing import draw_cells, draw_population
 from floodprone.store.blobs import Stored
 from floodprone.tasks.task import task
 from floodprone.training.rating import rated_factors

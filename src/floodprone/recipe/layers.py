@@ -116,9 +116,8 @@ class LayerSource(Source):
             raise ValueError(
                 "`measures` and `burn` use only shapes, so `value` would go unread. Make two layers."
             )
-        if (self.time or self.step or self.first or self.start or self.end) and not (
-            self.statistic or self.period
-        ):
+        is_series = self.time or self.step or self.first or self.start or self.end
+        if is_series and not (self.statistic or self.period):
             raise ValueError(
                 "a series needs a `statistic`: total, annual, or max with a `period` such as 3d."
             )

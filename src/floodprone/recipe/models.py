@@ -95,5 +95,9 @@ class ModelSettings(Section):
     @property
     def label(self) -> str:
         """The model's name in scores, tables and file names."""
-        parts = [self.model, self.encoding != "raw" and self.encoding, self.tuner and self.tuner.name]
-        return self.name or "-".join(part for part in parts if part)
+        parts = [self.model]
+        if self.encoding != "raw":
+            parts.append(self.encoding)
+        if self.tuner:
+            parts.append(self.tuner.name)
+        return self.name or "-".join(parts)

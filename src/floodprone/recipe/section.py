@@ -27,7 +27,9 @@ class Section(BaseModel):
     @classmethod
     def _known_keys(cls, value: Any) -> Any:
         value = cls._expand(value)
-        for key in value if isinstance(value, dict) else ():
+        if not isinstance(value, dict):
+            return value
+        for key in value:
             if key not in cls.model_fields:
                 raise ValueError(unknown_name("key", key, cls.model_fields))
         return value
@@ -60,8 +62,9 @@ def file_sections(part: object) -> Iterator[FileSection]:
         yield part
     if isinstance(part, BaseModel | dict):
         part = list(dict(part).values())
-    for child in part if isinstance(part, list | tuple) else ():
-        yield from file_sections(child)
+    if isinstance(part, list | tuple):
+        for child in part:
+            yield from file_sections(child)
 
 
 def file_paths(part: object) -> list[str]:

@@ -23,8 +23,9 @@ def open_map_file(file: Blob) -> Raster:
             return np.asarray(source.read(1, window=window.slices))
 
     with rasterio.open(file.path(), driver="GTiff") as source:
-        corner, crs = source.transform, source.crs.to_wkt() if source.crs else None
-        grid = Grid(source.height, source.width, corner.c, corner.f, corner.a, -corner.e, crs)
+        grid = Grid.from_transform(
+            source.shape, source.transform, source.crs.to_wkt() if source.crs else None
+        )
         dtype = source.dtypes[0]
     return Raster.from_tiles(grid, dtype, [Stored.deferred(partial(read, tile)) for tile in grid.tiles()])
 

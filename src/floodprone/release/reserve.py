@@ -8,9 +8,9 @@ from floodprone.catchments.catchments import Catchments
 from floodprone.compute.arrays import BoolArray, FloatArray, IntArray
 from floodprone.files.writing import csv_blob
 from floodprone.geo.raster import Raster
-from floodprone.inventory.labels import Label
+from floodprone.inventory.labels import NOT_FLOODED, Label
 from floodprone.recipe.settings import Reserve
-from floodprone.samples.drawing import NOT_FLOODED, draw_cells, reserved
+from floodprone.samples.drawing import draw_cells, reserved
 from floodprone.samples.units import Units
 from floodprone.store.blobs import Blob
 

@@ -53,9 +53,13 @@ def choose_block_m(units: Units, folds: int, rng: np.random.Generator) -> float:
     for _ in range(30):
         blocks = block_numbers(units, block_m)
         counts = [np.bincount(blocks[units.labels == label]) for label in (0, 1)]
-        if all(
-            np.count_nonzero(n) >= folds and n.max() <= max(n.sum() * 0.4, n.sum() / folds, 1) for n in counts
-        ):
+        if all(_can_be_shared_out(by_block, folds) for by_block in counts):
             break
         block_m *= 0.75
     return block_m
+
+
+def _can_be_shared_out(counts: IntArray, folds: int) -> bool:
+    """Whether one class, counted by block, fills a block for each fold, and no block holds too much of it."""
+    total = counts.sum()
+    return bool(np.count_nonzero(counts) >= folds and counts.max() <= max(0.4 * total, total / folds, 1))

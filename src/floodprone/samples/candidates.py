@@ -11,27 +11,27 @@ _mix = kernel(mix)
 
 
 def candidates(
-    tile: Array, window: Window, grid_width: int, is_wanted: BoolArray, seed: int, bar: np.uint64
+    tile: Array, window: Window, grid_width: int, is_wanted: BoolArray, seed: int, highest_key: np.uint64
 ) -> tuple[IntArray, IntArray]:
-    """The ids of the wanted cells whose key is at most `bar`, and each row's count of wanted cells.
+    """The ids of the wanted cells whose key is at most `highest_key`, and each row's count of wanted cells.
 
     `tile` holds uint8 labels, and `is_wanted` has an entry for each of the 256.
     """
     first = np.uint64(window.row * grid_width + window.column)
     cells, counts = np.empty(tile.size + 1, np.uint64), np.zeros(len(tile), np.int64)
     labels = np.require(tile, np.uint8, ["C", "W"])
-    found = _enter(labels, is_wanted, first, np.uint64(grid_width), salt_of(seed), bar, cells, counts)
+    found = _find(labels, is_wanted, first, np.uint64(grid_width), salt_of(seed), highest_key, cells, counts)
     return cells[:found].astype(np.int64), counts
 
 
 @kernel
-def _enter(
+def _find(
     labels: Array,
     is_wanted: BoolArray,
     first: np.uint64,
     stride: np.uint64,
     salt: np.uint64,
-    bar: np.uint64,
+    highest_key: np.uint64,
     cells: IntArray,
     counts: IntArray,
 ) -> int:
@@ -42,6 +42,6 @@ def _enter(
             cell, wanted = first + np.uint64(row) * stride + np.uint64(column), is_wanted[labels[row, column]]
             cells[found] = cell
             count += wanted
-            found += wanted & (_mix((cell + salt) * STEP) <= bar)
+            found += wanted & (_mix((cell + salt) * STEP) <= highest_key)
         counts[row] = count
     return found

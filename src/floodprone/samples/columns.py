@@ -97,17 +97,15 @@ def _read_column(table: "DataFrame", column: str, categorical: bool) -> tuple[Fa
         return "having one value or none"
     if not labels and np.array_equal(np.diff(values), np.ones(len(values) - 1)):
         return "being ids"
-    return Factor(
-        column, "categorical" if categorical or labels else "continuous", unit, labels=labels
-    ), values
+    factor = Factor(column, "categorical" if categorical or labels else "continuous", unit, labels=labels)
+    return factor, values
 
 
 def _few_codes(values: FloatArray) -> int:
     """How many distinct values there are, if they are few and whole enough to be classes; else 0."""
     distinct = np.unique(values[~np.isnan(values)])
-    return len(distinct) * (
-        2 < len(distinct) <= min(_FEW_VALUES, len(values) / 3) and not (distinct % 1).any()
-    )
+    few = 2 < len(distinct) <= min(_FEW_VALUES, len(values) / 3)
+    return len(distinct) if few and not (distinct % 1).any() else 0
 
 
 def _require_distinct(name: str, factors: list[Factor]) -> None:

@@ -5,18 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from floodprone.compute.arrays import Array, BoolArray, FloatArray, IntArray
+from floodprone.compute.arrays import Array, BoolArray, FloatArray, IntArray, concatenated, rows_of
 from floodprone.compute.splitmix import STEP, mix
 from floodprone.errors import InputError
 from floodprone.geo.raster import Raster
-from floodprone.inventory.labels import Inventory, Label
+from floodprone.inventory.labels import LAND, NOT_FLOODED, Inventory, Label
 from floodprone.recipe.settings import Reserve, SamplingSettings
 from floodprone.samples.units import Units
 
 AUTO_FLOODED_SAMPLES = 8000
 POPULATION_SIZE = 10_000
-LAND = (Label.DRY, Label.FLOODED, Label.BACKGROUND, Label.UNOBSERVED)
-NOT_FLOODED = (Label.DRY, Label.BACKGROUND)
 
 
 @dataclass(frozen=True)
@@ -38,11 +36,11 @@ def salt_of(seed: int) -> np.uint64:
     return np.uint64((seed + 1) * 0xD1342543DE82EF95 % 2**64)
 
 
-def _winners(ids: IntArray, count: int, seed: int) -> IntArray:
+def _drawn(ids: IntArray, count: int, seed: int) -> IntArray:
     """Positions of the `count` ids with the lowest keys."""
-    return (
-        np.arange(len(ids)) if len(ids) <= count else np.argpartition(random_keys(ids, seed), count)[:count]
-    )
+    if len(ids) <= count:
+        return np.arange(len(ids))
+    return np.argpartition(random_keys(ids, seed), count)[:count]
 
 
 def reserved(reserve: Reserve, x: FloatArray, y: FloatArray) -> BoolArray:
@@ -64,14 +62,14 @@ def draw_cells(
     grid = labels.grid
     is_wanted = np.isin(np.arange(256), wanted)
     kept, row_counts = np.empty(0, np.int64), np.zeros(grid.height, np.int64)
-    bar = ~np.uint64(0)
+    highest_key = np.uint64(2**64 - 1)
     for window, tile in labels.each_tile():
-        cells, counts = candidates(tile, window, grid.width, is_wanted, seed, bar)
+        cells, counts = candidates(tile, window, grid.width, is_wanted, seed, highest_key)
         row_counts[window.slices[0]] += counts
         kept = np.concatenate([kept, cells[~barred(cells)] if barred else cells])
         if len(kept) > count:
-            kept = kept[_winners(kept, count, seed)]
-            bar = random_keys(kept, seed).max(initial=0)
+            kept = kept[_drawn(kept, count, seed)]
+            highest_key = random_keys(kept, seed).max(initial=0)
     return np.sort(kept), float(row_counts @ grid.cell_area_m2())
 
 
@@ -91,7 +89,7 @@ def _draw_patches(
     cells, area_m2 = one_cell_each(labels, seed)
     free = np.flatnonzero(~barred(cells)) if barred else np.arange(len(cells))
     # Under the same seed a large patch would be drawn first, since the least of its keys is lower.
-    kept = np.sort(free[_winners(cells[free], count, seed + 1)])
+    kept = np.sort(free[_drawn(cells[free], count, seed + 1)])
     scale = area_m2.sum() / max(area_m2[kept].sum(), 1e-9)
     return replace(_uniform(cells[kept], 0.0, 1, event), area_m2=area_m2[kept] * scale)
 
@@ -130,11 +128,10 @@ def draw_samples(
             flooded = _uniform(*draw_cells(labels, [Label.FLOODED], count, salt, barred), 1, event)
         count = max(_dry_wanted(settings, len(flooded.cells)), fewest_dry // len(sources))
         draws += [flooded, _uniform(*draw_cells(labels, NOT_FLOODED, count, salt, barred), 0, event)]
-    columns = [np.concatenate(parts) for parts in zip(*(vars(draw).values() for draw in draws), strict=True)]
-    # A cell drawn for several events goes to one of them by lot, so none is left without samples.
-    order = np.argsort(random_keys(np.arange(len(columns[0])), seed))
-    once = order[np.unique(columns[0][order], return_index=True)[1]]
-    return Draw(*(column[once] for column in columns))
+    drawn = concatenated(draws)
+    # A cell drawn for several events goes to one of them at random, so none is left without samples.
+    order = np.argsort(random_keys(np.arange(len(drawn.cells)), seed))
+    return rows_of(drawn, order[np.unique(drawn.cells[order], return_index=True)[1]])
 
 
 def draw_population(mask: Raster, seed: int) -> Draw:
@@ -147,8 +144,8 @@ def draw_rows(units: Units, settings: SamplingSettings, reserve: Reserve | None,
     open_rows = ~reserved(reserve, units.x, units.y) if reserve else np.ones(len(units), bool)
     flooded, dry = (np.flatnonzero(open_rows & (units.labels == label)) for label in (1, 0))
     if settings.size != "auto" or settings.ratio != 1:
-        flooded = flooded[_winners(units.ids[flooded], _flooded_wanted(settings), seed)]
-        dry = dry[_winners(units.ids[dry], _dry_wanted(settings, len(flooded)), seed)]
+        flooded = flooded[_drawn(units.ids[flooded], _flooded_wanted(settings), seed)]
+        dry = dry[_drawn(units.ids[dry], _dry_wanted(settings, len(flooded)), seed)]
     samples = units.take(np.sort(np.concatenate([flooded, dry])))
     area_m2 = samples.area_m2.astype(np.float64)
     for label, rows in ((1, flooded), (0, dry)):

@@ -63,7 +63,7 @@ def make_folds(samples: Units, settings: ValidationSettings, seed: int, source: 
     if scheme == "events":
         outer = _splits(np.unique(samples.events, return_inverse=True)[1])
     else:
-        outer = _splits(_deal(labels, blocks, settings.folds, rng))
+        outer = _splits(_share_out(labels, blocks, settings.folds, rng))
     if scheme == "spatial" and not settings.block_m:
         strips = _splits(_strips(samples, blocks, settings.folds))
         outer = strips if len(strips) == settings.folds and _can_learn(labels, strips) else outer
@@ -86,7 +86,7 @@ def _can_learn(labels: IntArray, splits: list[Split]) -> bool:
 def _strips(samples: Units, blocks: IntArray, folds: int) -> IntArray:
     """A fold for each row: strips of whole blocks across the flood's length, with like shares of the flood.
 
-    A block dealt at random has known ground all round it, and so tests only how well gaps are filled.
+    A block chosen at random has known ground all round it, and so tests only how well gaps are filled.
     """
     places, flooded = np.column_stack([samples.east_m, samples.north_m]), samples.labels == 1
     direction = np.linalg.eigh(np.cov(places[flooded].T))[1][:, -1]
@@ -119,7 +119,7 @@ def inner_splits(labels: IntArray, blocks: IntArray, seed: int) -> list[Split]:
     for groups in (blocks, np.arange(len(labels))):
         splits = [
             split
-            for split in _splits(_deal(labels, groups, INNER_FOLDS, rng))
+            for split in _splits(_share_out(labels, groups, INNER_FOLDS, rng))
             if np.ptp(labels[split.held_out]) and len(split.fit) and np.ptp(labels[split.fit])
         ]
         if len(splits) > 1:
@@ -132,7 +132,7 @@ def select_split(labels: IntArray, shares: list[float], seed: int) -> Split:
     return _random_split(labels, shares[1] / sum(shares[:2]), np.random.default_rng(seed + 2))
 
 
-def _deal(labels: IntArray, blocks: IntArray, folds: int, rng: np.random.Generator) -> IntArray:
+def _share_out(labels: IntArray, blocks: IntArray, folds: int, rng: np.random.Generator) -> IntArray:
     """A fold for each row, by whole blocks, with each class shared out as evenly as they allow."""
     block_of_row = np.unique(blocks, return_inverse=True)[1]
     if block_of_row.max() + 1 == len(labels):

@@ -1,6 +1,7 @@
 """From labels and factors to a table of samples and its folds."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class Sampled:
 @task("sampling")
 def sample_table(
     units: Units,
-    factors: str | list[str],
+    factors: Literal["auto"] | list[str],
     source: str,
     dry_observed: bool,
     sampling: SamplingSettings,
@@ -52,9 +53,7 @@ def sample_table(
     seed: int,
 ) -> Sampled:
     columns = {factor.name.casefold(): factor.name for factor in units.factors}
-    names = (
-        list(columns.values()) if "auto" in ([factors] if isinstance(factors, str) else factors) else factors
-    )
+    names = list(columns.values()) if factors == "auto" or "auto" in factors else factors
     for name in names:
         if name.casefold() not in columns:
             raise InputError(f"{source}: `factors`: {unknown_name('factor', name, columns.values())}")

@@ -1,11 +1,10 @@
 """The table of places that sampling, training and tuning work on."""
 
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from floodprone.compute.arrays import Array, BoolArray, FloatArray, IntArray
+from floodprone.compute.arrays import Array, BoolArray, FloatArray, IntArray, rows_of
 from floodprone.factor import Factor
 
 
@@ -44,9 +43,7 @@ class Units:
         return bool(np.isfinite(self.east_m).all() and np.isfinite(self.north_m).all())
 
     def take(self, rows: IntArray | BoolArray) -> "Units":
-        parts = (getattr(self, field.name) for field in fields(self))
-        taken: list[Any] = [part[rows] if isinstance(part, np.ndarray) else part for part in parts]
-        return Units(*taken)
+        return rows_of(self, rows)
 
     def select(self, names: list[str]) -> "Units":
         columns = [[factor.name for factor in self.factors].index(name) for name in names]

@@ -71,7 +71,7 @@ def cache_in_use(store: FolderStore) -> Iterator[None]:
     limit, scratch = cache_limit(), store.root / "scratch"
     own = store.root / "runs" / f"{uuid.uuid4().hex}.lock"
     lock = FileLock(own)
-    with _door(store):
+    with _entry_lock(store):
         lock.acquire()
     before = scratch.stat().st_mtime_ns
     try:
@@ -89,16 +89,17 @@ def prune(store: FolderStore, limit: int, dry_run: bool = False, keep_last_run: 
     """Remove the least recently used results, and the blobs that only they need, down to `limit`."""
     if _serves_jobs(store):
         raise InputError(f"{store.root}: holds a service's jobs. Use `floodprone cache retention` on it.")
-    with _door(store):
+    with _entry_lock(store):
         if not dry_run and _in_use(store):
             raise CacheBusy(f"{store.root}: a run is using the cache. Try again when it has finished.")
         # Results go before blobs, so that an interruption leaves no result without its blobs.
         sizes = {e.key: e.size for part in ("results/", "blobs/", "scratch/") for e in store.entries(part)}
         kept, spent_uses = _most_recent(store, sizes, limit, keep_last_run)
-        doomed = [key for key in sizes if key not in kept]
-        for key in () if dry_run else (*doomed, *spent_uses):
-            store.delete(key)
-    return Pruned(len(doomed), sum(sizes[key] for key in doomed), sum(sizes[key] for key in kept))
+        unwanted = [key for key in sizes if key not in kept]
+        if not dry_run:
+            for key in (*unwanted, *spent_uses):
+                store.delete(key)
+    return Pruned(len(unwanted), sum(sizes[key] for key in unwanted), sum(sizes[key] for key in kept))
 
 
 def _most_recent(
@@ -137,7 +138,7 @@ def _results_used(store: FolderStore, use: str) -> list[str]:
         return []
 
 
-def _door(store: FolderStore) -> FileLock:
+def _entry_lock(store: FolderStore) -> FileLock:
     """Held to enter the cache, and throughout a pruning, so that no run enters during one."""
     (store.root / "runs").mkdir(exist_ok=True)
     return FileLock(store.root / "prune.lock")

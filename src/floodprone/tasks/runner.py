@@ -24,7 +24,7 @@ _WATCH_EVERY_S = 1.0
 
 
 @contextmanager
-def _quick_turns() -> Iterator[None]:
+def _short_switch_interval() -> Iterator[None]:
     """Beside a task in pure Python, a thread back from a kernel would wait 5 ms for the GIL each time."""
     usual = sys.getswitchinterval()
     sys.setswitchinterval(1e-4)
@@ -78,7 +78,7 @@ def _run_tasks(graph: Graph, store: Store, workers: int | None, watch: Watcher |
 
     # Threads share imports and compiled kernels, and the heavy work releases the GIL.
     with (
-        _quick_turns(),
+        _short_switch_interval(),
         quiet_libraries(),
         ThreadPoolExecutor(workers or core_count(), "task") as pool,
     ):

@@ -75,12 +75,14 @@ class Garbage:
 
 def find_garbage(wanted: Wanted, now: float) -> Garbage:
     """What is neither wanted nor new. A new result's blobs stay as long as it does."""
-    store, born_by = wanted.store, now - MARKABLE_SECONDS
+    store, old_enough = wanted.store, now - MARKABLE_SECONDS
     results = list(store.entries("results/"))
-    doomed = {e.key: e for e in results if e.key not in wanted.results and e.modified <= born_by}
-    _want_blobs_of(wanted, [e.key for e in results if e.key not in doomed and e.key not in wanted.results])
-    blobs = [e for e in store.entries("blobs/") if _digest(e) not in wanted.digests and e.modified <= born_by]
-    return Garbage(list(doomed.values()), blobs)
+    unwanted = {e.key: e for e in results if e.key not in wanted.results and e.modified <= old_enough}
+    _want_blobs_of(wanted, [e.key for e in results if e.key not in unwanted and e.key not in wanted.results])
+    blobs = [
+        e for e in store.entries("blobs/") if _digest(e) not in wanted.digests and e.modified <= old_enough
+    ]
+    return Garbage(list(unwanted.values()), blobs)
 
 
 def mark(store: Store, garbage: Garbage) -> None:
@@ -114,13 +116,13 @@ def remove_unmarked(wanted: Wanted, garbage: Garbage, least_bytes: int) -> Garba
     No job can come to need those while the store takes nothing, so one short burst is all that is safe.
     """
     store, chosen, size = wanted.store, [], 0
-    doomed = {entry.key for entry in garbage.results}
-    _want_blobs_of(wanted, [entry.key for entry in store.entries("results/") if entry.key not in doomed])
+    unwanted = {entry.key for entry in garbage.results}
+    _want_blobs_of(wanted, [entry.key for entry in store.entries("results/") if entry.key not in unwanted])
     for entry in sorted(garbage.blobs, key=lambda entry: -entry.size):
         if size < least_bytes and _digest(entry) not in wanted.digests:
             chosen.append(entry)
             size += entry.size
-    _each(store.delete, doomed)
+    _each(store.delete, unwanted)
     _each(store.delete, [entry.key for entry in chosen])
     return Garbage(garbage.results, chosen)
 

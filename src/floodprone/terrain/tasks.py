@@ -10,7 +10,8 @@ from floodprone.compute.cores import reserved
 from floodprone.errors import InputError, unknown_name
 from floodprone.geo.grid import Grid, Window
 from floodprone.geo.raster import Raster
-from floodprone.hydrology.tasks import Drainage, float_raster, follow, route
+from floodprone.geo.tasks import float_raster
+from floodprone.hydrology.tasks import Drainage, follow, route
 from floodprone.recipe.inputs import GridSettings, Source
 from floodprone.store.blobs import Inputs, Stored
 from floodprone.tasks.task import task

@@ -40,9 +40,10 @@ def explain_model(validation: Validation, seed: int) -> Explanation:
     alone = [(column,) for column in range(len(samples.factors))]
     sets = list(dict.fromkeys([*alone, *map(tuple, groups.values())]))
     lost = dict(zip(sets, _auc_lost(validation, sets, rng), strict=True))
+    lost_alone = [lost[columns] for columns in alone]
 
     ranked = sorted(groups.items(), key=lambda group: -lost[tuple(group[1])])
-    ranked = [(name, sorted(columns, key=lambda column: -lost[column,])) for name, columns in ranked]
+    ranked = [(name, sorted(columns, key=lambda column: -lost_alone[column])) for name, columns in ranked]
     names = [factor.name for factor in samples.factors]
     assert winner.final and winner.final.model
     model, rows = winner.final.model.get(), rng.permutation(len(samples))[:RESPONSE_ROWS]
@@ -56,9 +57,9 @@ def explain_model(validation: Validation, seed: int) -> Explanation:
             for name, own in ranked
         ],
         [
-            {"factor": factor.name, "auc_lost": lost[column,], "group": factor.group or factor.name}
+            {"factor": factor.name, "auc_lost": lost_alone[column], "group": factor.group or factor.name}
             | {"unit": factor.unit, "description": factor.description}
-            for column, factor in sorted(enumerate(samples.factors), key=lambda item: -lost[item[0],])
+            for column, factor in sorted(enumerate(samples.factors), key=lambda item: -lost_alone[item[0]])
         ],
         [row for _, columns in ranked[:RESPONSE_FACTORS] for row in _response(model, samples, rows, columns)],
         [
@@ -113,17 +114,16 @@ def _response(model: "FittedModel", samples: Units, rows: IntArray, columns: lis
         shares = shares[kept]
     trials = np.repeat(values[rows].T[:, None], len(steps), axis=1)
     trials[column] = steps[:, None]
-    for other in related if factor.kind == "continuous" else ():
+    for other in related:
         own, way = values[np.isfinite(values[:, other]), other], factor.trend * samples.factors[other].trend
-        if way and len(own):
+        if factor.kind == "continuous" and way and len(own):
             trials[other] = np.quantile(own, shares if way > 0 else 1 - shares)[:, None]
     means = model.score(trials.reshape(len(trials), -1)).reshape(len(steps), -1).mean(axis=1)
-    return [
+    response: Table = [
         {"factor": factor.name, "unit": factor.unit, "value": value, "mean_score": mean}
-        | (
-            {"class": (factor.labels or {}).get(f"{value:.0f}", f"{value:g}")}
-            if factor.kind == "categorical"
-            else {}
-        )
         for value, mean in zip(steps.tolist(), means.tolist(), strict=True)
     ]
+    if factor.kind == "categorical":
+        for row in response:
+            row["class"] = (factor.labels or {}).get(f"{row['value']:.0f}", f"{row['value']:g}")
+    return response

@@ -32,7 +32,7 @@ LOGISTIC = "logistic"
 
 
 @dataclass(frozen=True)
-class Ground:
+class TrainingData:
     """What every fit shares."""
 
     samples: Units
@@ -59,15 +59,15 @@ def validate(
     for declared in models:
         require_room_to_fit(declared, *samples.values.shape)
         _require_known_factors(declared, samples)
-    ground = Ground(samples, sampled.population, seed)
+    data = TrainingData(samples, sampled.population, seed)
     whole = Split(np.arange(len(samples)), np.arange(0))
 
     def inner(split: Split) -> list[Split]:
         return inner_splits(samples.labels[split.fit], folds.blocks[split.fit], seed)
 
     def fit(settings: ModelSettings, split: Split, within: list[Split], control: bool = False) -> Fit:
-        tuned = _tuned(settings, ground, split.fit, within, control) if settings.tuner else None
-        return _fit(settings, ground, split, tuned)
+        tuned = _tuned(settings, data, split.fit, within, control) if settings.tuner else None
+        return _fit(settings, data, split, tuned)
 
     nested, within_whole = [(split, inner(split)) for split in folds.outer], inner(whole)
     parts = _random_parts(samples.labels, folds.random, shares, seed)
@@ -83,20 +83,20 @@ def validate(
             if settings.tuner.name != "random":
                 controls["random search"] = [fit(settings, split, within, True) for split, within in nested]
         if len(parts.select):
-            random = _fit_on_parts(settings, ground, parts, parts.select)
+            random = _fit_on_parts(settings, data, parts, parts.select)
         else:
             random = fit(settings, folds.random, inner(folds.random))
         final = fit(settings, whole, within_whole)
-        published = _fit_as_published(settings, ground, parts) if as_published else None
+        published = _fit_as_published(settings, data, parts) if as_published else None
         trials.append(Trial(name, declared, outer, random, final, controls, published))
     logistic = [fit(ModelSettings(model=LOGISTIC), split, []) for split in folds.outer]
     return _conclude(sampled, trials, logistic, parts)
 
 
 def _tuned(
-    settings: ModelSettings, ground: Ground, rows: IntArray, within: list[Split], control: bool
+    settings: ModelSettings, data: TrainingData, rows: IntArray, within: list[Split], control: bool
 ) -> SearchResult:
-    return search(settings, ground.samples.take(rows), ground.population, within, ground.seed, control)
+    return search(settings, data.samples.take(rows), data.population, within, data.seed, control)
 
 
 def _random_parts(labels: IntArray, split: Split, shares: list[float], seed: int) -> RandomParts:
@@ -107,30 +107,34 @@ def _random_parts(labels: IntArray, split: Split, shares: list[float], seed: int
 
 
 def _fit_on_parts(
-    settings: ModelSettings, ground: Ground, parts: RandomParts, guiding: IntArray, as_published: bool = False
+    settings: ModelSettings,
+    data: TrainingData,
+    parts: RandomParts,
+    guiding: IntArray,
+    as_published: bool = False,
 ) -> Fit:
     """Fitted on the fit rows, with the setting that does best on the `guiding` rows."""
     tuned = None
     if settings.tuner and searches_weights(settings):
-        tuned = _tuned(settings, ground, parts.fit, [], False)
+        tuned = _tuned(settings, data, parts.fit, [], False)
     elif settings.tuner:
         rows, count = np.concatenate([parts.fit, guiding]), len(parts.fit)
-        tuned = _tuned(settings, ground, rows, [Split(np.arange(count), np.arange(count, len(rows)))], False)
-    return _fit(settings, ground, Split(parts.fit, parts.held_out), tuned, as_published, parts.select)
+        tuned = _tuned(settings, data, rows, [Split(np.arange(count), np.arange(count, len(rows)))], False)
+    return _fit(settings, data, Split(parts.fit, parts.held_out), tuned, as_published, parts.select)
 
 
-def _fit_as_published(settings: ModelSettings, ground: Ground, parts: RandomParts) -> Fit:
+def _fit_as_published(settings: ModelSettings, data: TrainingData, parts: RandomParts) -> Fit:
     """With no select rows, the hold-out guides the tuning. With them, class weights count their floods.
 
     A search of weights sees only the fit rows either way, and a blend learns from its own fit rows.
     """
-    return _fit_on_parts(settings, ground, parts, parts.select if len(parts.select) else parts.held_out, True)
+    return _fit_on_parts(settings, data, parts, parts.select if len(parts.select) else parts.held_out, True)
 
 
 @task("training")
 def _fit(
     settings: ModelSettings,
-    ground: Ground,
+    data: TrainingData,
     split: Split,
     tuned: SearchResult | None,
     as_published: bool = False,
@@ -138,7 +142,7 @@ def _fit(
 ) -> Fit:
     from floodprone.training.fitted import fit_model
 
-    samples, nothing = ground.samples, np.empty(0, np.float32)
+    samples, nothing = data.samples, np.empty(0, np.float32)
     try:
         if tuned and tuned.error:
             raise InputError(tuned.error)
@@ -148,7 +152,7 @@ def _fit(
             counted = samples.take(np.concatenate([split.fit, select]))
         with reserved(fit_bytes(settings, *samples.values.shape)):
             model = fit_model(
-                settings, samples.take(split.fit), ground.population, ground.seed, best, as_published, counted
+                settings, samples.take(split.fit), data.population, data.seed, best, as_published, counted
             )
             scores = model.score(np.ascontiguousarray(samples.values.T))
         if not np.isfinite(scores).all():

@@ -44,7 +44,8 @@ def judge(card: Scorecard, applicable_share: float | None) -> Verdict:
     model, design, baselines = card.selected, card.summary["validation"], card.summary["baselines"]
     simple = [baseline for baseline in baselines if baseline["name"] != "logistic"]
     rival = max(simple, key=lambda baseline: baseline["auc"], default=None)
-    thing, (low, high) = "model" if applicable_share is None else "map", model["auc_interval"]
+    thing = "model" if applicable_share is None else "map"
+    low, high = model["auc_interval"]
     findings = [
         f"{_HELD_OUT_WORDS[design['scheme']]}, it ranked a flooded place above "
         f"{'a dry one' if design['dry_observed'] else 'a place with no recorded flood'} {model['auc']:.1%} "

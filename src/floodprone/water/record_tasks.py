@@ -10,6 +10,7 @@ from floodprone.compute.arrays import Array, FloatArray
 from floodprone.compute.cores import reserved, spread
 from floodprone.geo.grid import Grid, Window
 from floodprone.geo.raster import Raster
+from floodprone.geo.tiling import build_raster, tile_at
 from floodprone.inventory.labels import Inventory, Label
 from floodprone.notes import Note
 from floodprone.store.blobs import Stored
@@ -117,7 +118,6 @@ def _with_ends(inventory: Inventory, ends: "list[list[SurveyEnd]]", outline: "Ou
 
 
 def _within(labels: Raster, ends: "list[SurveyEnd]") -> Raster:
-    from floodprone.geo.tiling import build_raster, tile_at
     from floodprone.water.survey import within_survey
 
     def tile(window: Window) -> Array:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from floodprone.compute.arrays import Array, BoolArray, FloatArray, IntArray
+from floodprone.compute.arrays import Array, FloatArray, IntArray, concatenated, rows_of
 from floodprone.geo.grid import Window
-from floodprone.inventory.labels import Label
+from floodprone.inventory.labels import Label, not_flooded
 from floodprone.water.outline import Outline
 
 # Steps of (row, column) to the north, south, west and east.
@@ -60,7 +60,7 @@ def silhouettes(heights: FloatArray, labels: Array, window: Window) -> list[Silh
         rows, columns = (outermost, crossed) if down else (crossed, outermost)
         beside = rows + 1 + down, columns + 1 + across
         banks = np.sign(heights[beside] - heights[rows + 1, columns + 1])
-        banks[~_unflooded(labels[beside])] = np.nan
+        banks[~not_flooded(labels[beside])] = np.nan
         found.append(Silhouette(rows + window.row, columns + window.column, banks))
     return found
 
@@ -69,12 +69,10 @@ def joined_silhouettes(parts: list[list[Silhouette]]) -> list[Silhouette]:
     """Those of the whole grid, from those of its windows."""
     found = []
     for (down, across), own in zip(SIDES, zip(*parts, strict=True), strict=True):
-        rows, columns, banks = (
-            np.concatenate([getattr(part, name) for part in own]) for name in ("rows", "columns", "banks")
-        )
-        order = np.argsort(-(rows * down + columns * across), kind="stable")
-        kept = order[np.unique((columns if down else rows)[order], return_index=True)[1]]
-        found.append(Silhouette(rows[kept], columns[kept], banks[kept]))
+        side = concatenated(own)
+        order = np.argsort(-(side.rows * down + side.columns * across), kind="stable")
+        lines = side.columns if down else side.rows
+        found.append(rows_of(side, order[np.unique(lines[order], return_index=True)[1]]))
     return found
 
 
@@ -122,8 +120,4 @@ def within_survey(labels: Array, window: Window, ends: list[SurveyEnd]) -> Array
     """A window's `Label`s, with the dry land and background beyond any end as not observed."""
     rows, columns = np.ogrid[window.slices]
     beyond = np.logical_or.reduce([rows * end.south + columns * end.east > end.beyond for end in ends])
-    return np.where(beyond & _unflooded(labels), np.uint8(Label.UNOBSERVED), labels)
-
-
-def _unflooded(labels: Array) -> BoolArray:
-    return np.asarray((labels == Label.DRY) | (labels == Label.BACKGROUND))
+    return np.where(beyond & not_flooded(labels), np.uint8(Label.UNOBSERVED), labels)

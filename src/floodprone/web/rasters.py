@@ -65,8 +65,7 @@ class WebRaster:
 
     @property
     def grid(self) -> Grid:
-        place = self.transform
-        return Grid(self.shape[0], self.shape[1], place.c, place.f, place.a, -place.e, self.crs)
+        return Grid.from_transform(self.shape, self.transform, self.crs)
 
     def require_bounds(self) -> Bounds:
         if self.bounds is None:
@@ -123,8 +122,8 @@ class WebRaster:
         # An overview's cells are then at most two to a pixel, so the work does not grow with the ground.
         level = min(max(self.native_zoom - zoom - 1, 0), len(self._levels) - 1)
         height, width = self._levels[level].shape
-        top, down, in_rows = _spread(rows * (height / self.shape[0]), height)
-        left, across, in_columns = _spread(columns * (width / self.shape[1]), width)
+        top, down, in_rows = _cells_shown(rows * (height / self.shape[0]), height)
+        left, across, in_columns = _cells_shown(columns * (width / self.shape[1]), width)
         return self._window(level, top, left, down, across).take(in_rows * across + in_columns)
 
     def _positions(self, x: FloatArray, y: FloatArray, crs: str | None) -> tuple[FloatArray, FloatArray]:
@@ -161,7 +160,7 @@ class WebRaster:
             return block
 
 
-def _spread(mesh: FloatArray, length: int) -> tuple[int, int, Array]:
+def _cells_shown(mesh: FloatArray, length: int) -> tuple[int, int, Array]:
     """Along one axis: the first cell that a tile shows, how many it spans, and each pixel's among them.
 
     All ground beyond an edge counts as the one cell next to it.

@@ -13,10 +13,11 @@ import numpy as np
 from floodprone.compute.arrays import BoolArray, FloatArray
 from floodprone.geo.grid import Window
 from floodprone.geo.raster import Raster
+from floodprone.inventory.labels import LAND
 from floodprone.layers.stack import FactorStack
 from floodprone.maps.applicability.domain import Domain, domain_everywhere
 from floodprone.maps.saved.model import SavedModel
-from floodprone.samples.drawing import LAND, draw_cells
+from floodprone.samples.drawing import draw_cells
 from floodprone.store.blobs import Stored
 from floodprone.tasks.task import task
 from floodprone.terrain.catalogue import default_factors

@@ -11,7 +11,7 @@ from floodprone.files.tables.columns import columns_like, filled_texts, find_col
 from floodprone.files.tables.numbers import numbers
 from floodprone.files.vectors.features import Features, read_features
 from floodprone.geo.grid import Grid, Window
-from floodprone.geo.positions import in_cells
+from floodprone.geo.positions import holds, in_cells
 from floodprone.geo.raster import Raster
 from floodprone.notes import Note
 from floodprone.recipe.scenarios import DefenceSource
@@ -137,7 +137,7 @@ def _wall_cells(lines: Array, grid: Grid) -> tuple[IntArray, IntArray]:
     step = np.flatnonzero(part[1:] == part[:-1])
     rows, columns = np.append(rows, rows[step]), np.append(columns, columns[step + 1])
     owners = line_of_part[np.append(part, part[step])]
-    inside = (rows >= 0) & (rows < grid.height) & (columns >= 0) & (columns < grid.width)
+    inside = holds(grid.whole, rows, columns)
     distinct = np.unique((owners * grid.size + rows * grid.width + columns)[inside])
     return distinct % grid.size, distinct // grid.size
 

@@ -20,8 +20,8 @@ from floodprone.recipe.section import inputs_of
 from floodprone.store.blobs import Inputs
 from floodprone.tasks.task import task
 from floodprone.terrain.stack import Field
-from floodprone.water.depth.surface import Flood, Heights, Reach, WaterSurface
-from floodprone.water.depth.tasks import depth, fit_surface, reach
+from floodprone.water.depth.surface import Flood, Heights, Inundation, WaterSurface
+from floodprone.water.depth.tasks import depth, fit_surface, inundate
 
 if TYPE_CHECKING:
     from floodprone.water.depth.defences import Defences
@@ -51,8 +51,8 @@ class Waters:
     """`events` is empty if there is only one. `skipped` gives the reason for each that has no level."""
 
     valley: Valley
-    envelope: Reach
-    events: dict[str, Reach]
+    envelope: Inundation
+    events: dict[str, Inundation]
     skipped: dict[str, str]
     protected: Raster | None
 
@@ -92,32 +92,32 @@ def find_waters(valley: Valley, inventory: Inventory, gauge: RiverGauge | None) 
         ((name, (labels, marks)),) = floods.items()
         return _from_envelope(valley, _surface(valley, labels, marks), gauge, {}, {}, name)
     surfaces = {name: _surface(valley, *floods[name]) for name in list(floods)[-MOST_EVENTS:]}
-    later = dict.fromkeys(list(floods)[:-MOST_EVENTS], f"only the last {MOST_EVENTS} floods get their own")
-    return _from_events(valley, inventory.labels, later | surfaces, gauge)
+    earlier = dict.fromkeys(list(floods)[:-MOST_EVENTS], f"only the last {MOST_EVENTS} floods get their own")
+    return _from_events(valley, inventory.labels, earlier | surfaces, gauge)
 
 
 def _with_their_marks(events: list[Event]) -> dict[str, tuple[Raster, Heights | None]]:
     """A file of marks belongs to the outline with its name or date, or else to the only one there is."""
     outlines = [event for event in events if not event.marks]
     marks: dict[str, list[Event]] = {event.name: [] for event in outlines}
-    for event in (event for event in events if event.marks):
-        same = [
-            o for o in outlines if _stem(o.name) == _stem(event.name) or (o.date and o.date == event.date)
-        ]
+    surveys = [event for event in events if event.marks]
+    for event in surveys:
+        same = [outline for outline in outlines if _same_flood(outline, event)]
         if not same and len(outlines) == 1 and not (outlines[0].date and event.date):
             same = outlines
         marks.setdefault(same[0].name if same else event.name, []).append(event)
 
-    def joined(surveys: list[Event]) -> Heights | None:
-        parts = [survey.marks for survey in surveys if survey.marks]
+    def joined(own: list[Event]) -> Heights | None:
+        parts = [survey.marks for survey in own if survey.marks]
         return Heights.highest(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
 
     return {event.name: (event.labels, joined(marks[event.name])) for event in events if event.name in marks}
 
 
-def _stem(name: str) -> str:
-    """Without the number that tells two events of one name apart."""
-    return re.sub(r" \(\d+\)$", "", name)
+def _same_flood(first: Event, second: Event) -> bool:
+    # A number in brackets only tells two events of one name apart.
+    names = {re.sub(r" \(\d+\)$", "", event.name) for event in (first, second)}
+    return len(names) == 1 or bool(first.date and first.date == second.date)
 
 
 def _surface(valley: Valley, labels: Raster, marks: Heights | None) -> WaterSurface | str:
@@ -145,7 +145,7 @@ def _from_events(
     valley: Valley, labels: Raster, surfaces: dict[str, WaterSurface | str], gauge: RiverGauge | None
 ) -> Waters | str:
     skipped = {name: found for name, found in surfaces.items() if isinstance(found, str)}
-    events = {n: reach(s, valley.ground()) for n, s in surfaces.items() if isinstance(s, WaterSurface)}
+    events = {n: inundate(s, valley.ground()) for n, s in surfaces.items() if isinstance(s, WaterSurface)}
     if not events:
         return _from_envelope(valley, _surface(valley, labels, None), gauge, {}, skipped, "")
     envelope = _envelope(valley, labels, [depth(event, 0.0) for event in events.values()], events)
@@ -154,7 +154,7 @@ def _from_events(
 
 @task("prediction")
 def _envelope(
-    valley: Valley, labels: Raster, depths: list[Raster], events: dict[str, Reach]
+    valley: Valley, labels: Raster, depths: list[Raster], events: dict[str, Inundation]
 ) -> WaterSurface | str:
     """Land that one flood was carried into is flooded, even if a smaller one was seen to leave it dry."""
 
@@ -194,7 +194,7 @@ def _from_envelope(
     valley: Valley,
     surface: WaterSurface | str,
     gauge: RiverGauge | None,
-    events: dict[str, Reach],
+    events: dict[str, Inundation],
     skipped: dict[str, str],
     only: str,
 ) -> Waters | str:
@@ -206,13 +206,13 @@ def _from_envelope(
 
         surfaces = {only: surface} if only else {name: event.surface for name, event in events.items()}
         surface = at_gauge(surface, valley.elevation, gauge, surfaces)
-    envelope = reach(surface, valley.ground())
-    protected = _protected(envelope, reach(surface, valley.ground(("all",)))) if valley.defences else None
+    envelope = inundate(surface, valley.ground())
+    protected = _protected(envelope, inundate(surface, valley.ground(("all",)))) if valley.defences else None
     return Waters(valley, envelope, events, skipped, protected)
 
 
 @task("prediction")
-def _protected(defended: Reach, undefended: Reach) -> Raster:
+def _protected(defended: Inundation, undefended: Inundation) -> Raster:
     def tile(window: Window) -> Array:
         rise, sooner = tile_at(defended.rise, window), tile_at(undefended.rise, window)
         codes = (rise - sooner >= LEAST_PROTECTION_M).astype(np.uint8)

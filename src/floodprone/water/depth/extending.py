@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from floodprone.compute.arrays import Array, FloatArray, kernel
+from floodprone.compute.arrays import FloatArray, kernel
 from floodprone.geo.grid import Grid, Window
-from floodprone.inventory.labels import Label
+from floodprone.inventory.labels import not_flooded
 from floodprone.store.blobs import Stored
 from floodprone.terrain.stack import Field
 from floodprone.water.depth.surface import Flood, Heights, read_field, squares
@@ -23,8 +23,6 @@ HEAD_LOSS = 0.0025
 STREAM_CLIMB, STREAM_RISE, SMALLER_STREAM_RISE = 4.0, 0.03, 0.6
 # It is followed no further than this from the flood.
 STREAM_CELLS = 12
-
-_DRY, _BACKGROUND = int(Label.DRY), int(Label.BACKGROUND)
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,8 @@ class WetLevel:
         """NaN in the cells that did not flood."""
         level = np.full(window.shape, np.nan, F)
         for square, wet in zip(squares(grid), self.wet, strict=True):
-            if 0 not in (shared := square.overlap(window)).shape:
+            shared = square.overlap(window)
+            if shared.height and shared.width:
                 places, metres = wet.get().within(grid, shared)
                 level[shared.within(window).slices][places] = metres
         return level
@@ -76,8 +75,7 @@ def extended_level(flood: Flood, known: WetLevel, window: Window, ground: FloatA
     of_stream = (
         np.minimum(level + F(STREAM_CLIMB) * fall * np.minimum(cells, F(STREAM_CELLS)), ground) - needed
     )
-    labels: Array = flood.labels.read(window)
-    np.fmax(level, of_stream, out=level, where=(labels == _DRY) | (labels == _BACKGROUND))
+    np.fmax(level, of_stream, out=level, where=not_flooded(flood.labels.read(window)))
 
     wet = wet[NEAR_CELLS:-NEAR_CELLS, NEAR_CELLS:-NEAR_CELLS]
     np.copyto(level, wet, where=~np.isnan(wet))

@@ -1,13 +1,13 @@
 """From a flood's labels and its level on blocks to its `WaterSurface`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from floodprone.compute.arrays import BoolArray, FloatArray
 from floodprone.geo.grid import Grid, Window
 from floodprone.geo.raster import Raster
-from floodprone.inventory.labels import Label
+from floodprone.inventory.labels import Label, not_flooded
 from floodprone.store.blobs import Stored
 from floodprone.terrain.blocks import block_distances_m
 from floodprone.terrain.filters import halved
@@ -47,16 +47,33 @@ UNFILLED_M = 0.05
 
 
 @dataclass(frozen=True)
+class WetBlocks:
+    """For each block, of its flooded cells.
+
+    Parameters
+    ----------
+    count, unfilled : How many there are, and how many of them lie in hollows that are not full.
+    above, fall : Their total height above the level on blocks, and their total fall.
+    depth, catchment : Their greatest depth and their greatest catchment.
+    """
+
+    count: FloatArray
+    unfilled: FloatArray
+    above: FloatArray
+    fall: FloatArray
+    depth: FloatArray
+    catchment: FloatArray
+
+
+@dataclass(frozen=True)
 class Refined:
     """One square. `bank_m` is the median step from a flooded cell to a dry one, over `shore_cells`.
 
-    `sums` has six values for the flooded cells of each block: their count, their total height above the
-    level on blocks, their total fall, how many lie in unfilled hollows, their greatest depth and their
-    greatest catchment.
+    `blocks` holds the arrays of `WetBlocks`, stacked so that they are stored as one.
     """
 
     wet: Stored[Heights]
-    sums: Stored[FloatArray]
+    blocks: Stored[FloatArray]
     total_depth_m: float
     bank_m: float
     shore_cells: int
@@ -127,28 +144,35 @@ def refine_square(flood: Flood, level: Field, square: Window) -> Refined:
     grid, window, step = flood.labels.grid, square.grown(SQUARE_HALO), level.step
     window = window.overlap(grid.whole.grown(1))
     labels, ground, inner = flood.labels.read(window), flood.ground.read(window), square.within(window)
-    sums = np.zeros((6, -(-square.height // step), -(-square.width // step)), np.float32)
+    shape = -(-square.height // step), -(-square.width // step)
+    planes = np.zeros((len(fields(WetBlocks)), *shape), np.float32)
+    sums = WetBlocks(*planes)
     rows, columns = np.nonzero(labels[inner.slices] == Label.FLOODED)
     cells = (rows + square.row) * grid.width + columns + square.column
     if not len(cells):
-        return Refined(Stored(Heights(cells, np.empty(0, np.float32))), Stored(sums), 0.0, 0.0, 0, 0.0)
+        return Refined(Stored(Heights(cells, np.empty(0, np.float32))), Stored(planes), 0.0, 0.0, 0, 0.0)
     bounds = find_bounds(ground, labels, read_field(level, window))
     refined, fall = _refined(flood, window, bounds, _marks_on(flood, window))
     positions = np.empty(labels.size, np.int32)
     positions[bounds.cells] = np.arange(len(bounds.cells))
     own = positions[(rows + inner.row) * window.width + columns + inner.column]
     depth = refined[own] - ground.take(bounds.cells[own])
-    blocks = rows // step * sums.shape[2] + columns // step
+    blocks = rows // step * shape[1] + columns // step
     unfilled = refined[own] < flood.filled.read(square)[rows, columns] - np.float32(UNFILLED_M)
-    for total, values in zip(sums, (None, (refined - bounds.start)[own], fall[own], unfilled), strict=False):
-        total += np.bincount(blocks, values, total.size).reshape(total.shape)
-    np.maximum.at(sums[4].ravel(), blocks, depth)
-    np.maximum.at(sums[5].ravel(), blocks, flood.area_m2.read(square)[rows, columns])
+    for total, values in (
+        (sums.count, None),
+        (sums.unfilled, unfilled),
+        (sums.above, (refined - bounds.start)[own]),
+        (sums.fall, fall[own]),
+    ):
+        total += np.bincount(blocks, values, total.size).reshape(shape)
+    np.maximum.at(sums.depth.ravel(), blocks, depth)
+    np.maximum.at(sums.catchment.ravel(), blocks, flood.area_m2.read(square)[rows, columns])
     shore = own[bounds.shore[own]]
     bank = float(np.median(bounds.high[shore] - bounds.low[shore])) if len(shore) else 0.0
     return Refined(
         Stored(Heights(cells, refined[own])),
-        Stored(sums),
+        Stored(planes),
         float(depth.sum()),
         bank,
         len(shore),
@@ -176,19 +200,20 @@ def held_out_misses(flood: Flood, level: Field, square: Window, stretch: int) ->
     return np.stack([np.abs(refined - readings), weights])[:, tested]
 
 
-def _joined(grid: Grid, parts: list[Refined]) -> FloatArray:
-    sums, across = [part.sums.get() for part in parts], -(-grid.width // SQUARE_CELLS)
-    return np.block([sums[at : at + across] for at in range(0, len(sums), across)])
+def _joined(grid: Grid, parts: list[Refined]) -> WetBlocks:
+    planes = [part.blocks.get() for part in parts]
+    across = -(-grid.width // SQUARE_CELLS)
+    return WetBlocks(*np.block([planes[at : at + across] for at in range(0, len(planes), across)]))
 
 
 def join_squares(
     grid: Grid, level: Field, seen: BoolArray, agreement: float, parts: list[Refined]
 ) -> WetLevel:
     """What the refined cells differ by from the level on blocks is spread over the blocks around them."""
-    count, above, fall, _, _, catchment = _joined(grid, parts)
-    step, sums = level.step, [count, above, fall, count * np.log1p(catchment)]
+    wet, step = _joined(grid, parts), level.step
+    sums = [wet.count, wet.above, wet.fall, wet.count * np.log1p(wet.catchment)]
     weight, above, fall, catchment = inverse_distance_sums(grid, step, sums)
-    distance, unseen = (block_distances_m(grid, step, b) / grid.mean_cell_m() for b in (count > 0, seen))
+    distance, unseen = (block_distances_m(grid, step, b) / grid.mean_cell_m() for b in (wet.count > 0, seen))
     return WetLevel(
         [part.wet for part in parts],
         Field.of(step, level.values.get() + above / weight),
@@ -196,7 +221,7 @@ def join_squares(
         Field.of(step, distance),
         Field.of(step, np.maximum(distance - unseen, 0)),
         Field.of(step, catchment / weight),
-        sum(part.total_depth_m for part in parts) / float(count.sum()),
+        sum(part.total_depth_m for part in parts) / float(wet.count.sum()),
         agreement,
     )
 
@@ -211,8 +236,7 @@ def _errors(misses: FloatArray) -> tuple[float | None, float | None]:
 def room_to_spread(flood: Flood, level: Raster, depth_m: float, step: int, window: Window) -> FloatArray:
     """For each block of the window, the cells beyond the flood that are under `depth_m` above its level."""
     above, labels = flood.ground.read(window) - level.read(window), flood.labels.read(window)
-    dry = (labels == np.uint8(Label.DRY)) | (labels == np.uint8(Label.BACKGROUND))
-    counts = ((above < depth_m) & (dry | (above > 0))).view(np.uint8)
+    counts = ((above < depth_m) & (not_flooded(labels) | (above > 0))).view(np.uint8)
     for _ in range(step.bit_length() - 1):
         counts = halved(counts).astype(np.uint16)
     return counts.astype(np.float32)
@@ -226,15 +250,20 @@ def water_surface(
     room: FloatArray,
     misses: list[FloatArray],
 ) -> WaterSurface:
-    grid, sums = level.grid, _joined(level.grid, parts)
-    count, _, fall, hollow = sums[:4]
+    grid, wet = level.grid, _joined(level.grid, parts)
     shore = np.array([part.shore_cells for part in parts])
     bank = float(shore @ [part.bank_m for part in parts]) / max(int(shore.sum()), 1)
     errors = _errors(np.concatenate([np.empty((2, 0)), *misses], axis=1))
-    totals = np.stack([count, fall / np.float32(grid.mean_cell_m()), hollow, room])
-    width_cells = float(count.sum()) / max(int(shore.sum()), 1)
+    totals = [wet.count, wet.fall / np.float32(grid.mean_cell_m()), wet.unfilled, room]
+    width_cells = float(wet.count.sum()) / max(int(shore.sum()), 1)
     growth = growth_field(
-        grid, known.level.step, width_cells, known.mean_depth_m, known.agreement, totals, sums[4:]
+        grid,
+        known.level.step,
+        width_cells,
+        known.mean_depth_m,
+        known.agreement,
+        totals,
+        [wet.depth, wet.catchment],
     )
     accuracy = Accuracy(*errors, bank, known.mean_depth_m, len(flood.marks.cells) if flood.marks else 0)
     unmapped_m = max(part.unmapped_m for part in parts)

@@ -30,8 +30,8 @@ def growth_field(
     width_cells: float,
     depth_m: float,
     agreement: float,
-    totals: FloatArray,
-    peaks: FloatArray,
+    totals: list[FloatArray],
+    peaks: list[FloatArray],
 ) -> Field:
     """It is 1 at the flooded area's median, and changes little within the flood's width or backwater.
 
@@ -42,18 +42,20 @@ def growth_field(
         not full, and the other cells that a moderate rise would flood.
     peaks : For each block: the greatest depth and the greatest catchment of its flooded cells.
     """
-    sums, most = list(totals), list(peaks)
-    flooded, slopes = totals[0][totals[0] > 0], totals[1][totals[0] > 0]
-    backwater_m = depth_m / (weighted_quantile(slopes / flooded, flooded, 0.5) + LEAST_SLOPE)
-    while (
-        step < max(width_cells, BACKWATER_SHARE * backwater_m / grid.mean_cell_m()) and min(sums[0].shape) > 1
-    ):
-        sums, most, step = [halved(v) for v in sums], [halved(v, np.maximum) for v in most], 2 * step
-    count, stretch = sums[0], block_stretch(grid, step)
+    count, slope = totals[:2]
+    flooded = count > 0
+    usual_slope = weighted_quantile(slope[flooded] / count[flooded], count[flooded], 0.5)
+    backwater_m = depth_m / (usual_slope + LEAST_SLOPE)
+    least_step = max(width_cells, BACKWATER_SHARE * backwater_m / grid.mean_cell_m())
+    while step < least_step and min(count.shape) > 1:
+        totals = [halved(values) for values in totals]
+        peaks = [halved(values, np.maximum) for values in peaks]
+        count, step = totals[0], 2 * step
+    stretch = block_stretch(grid, step)
     wet, radius = count > 0, min(2 * width_cells / step + 0.5, 3.0)
-    depth, catchment = (-least_within(-values, radius, stretch)[wet] for values in most)
-    near, slope, hollow, room = (blurred(values, NEAR_BLOCKS, stretch)[wet] for values in sums)
-    logs = np.zeros(count.shape, np.float32)
+    depth, catchment = (-least_within(-values, radius, stretch)[wet] for values in peaks)
+    near, slope, hollow, room = (blurred(values, NEAR_BLOCKS, stretch)[wet] for values in totals)
+    logs: FloatArray = np.zeros(count.shape, np.float32)
     logs[wet] = (
         DEPTH_POWER * np.log(depth + LEAST_DEPTH_M)
         + CATCHMENT_POWER * np.log(catchment + 1)

@@ -12,7 +12,7 @@ from floodprone.geo.grid import Window
 from floodprone.geo.raster import Raster
 from floodprone.geo.tiling import tile_at
 from floodprone.inventory.labels import Label
-from floodprone.water.depth.surface import Reach, WaterSurface, read_field
+from floodprone.water.depth.surface import Inundation, WaterSurface, read_field
 
 F = np.float32
 
@@ -45,7 +45,7 @@ def stored_rise(rise: FloatArray, labels: Array) -> FloatArray:
     return rounded
 
 
-def depth_at(water: Reach, rise_m: float, tile: Window) -> FloatArray:
+def depth_at(water: Inundation, rise_m: float, tile: Window) -> FloatArray:
     """Metres of water in a tile once the flood has risen that far."""
     surface, precision = water.surface, water.surface.accuracy.precision
     depth = np.where(tile_at(surface.labels, tile) >= _WATER, F(np.nan), F(0))

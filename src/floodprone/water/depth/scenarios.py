@@ -21,8 +21,8 @@ from floodprone.store.blobs import Inputs
 from floodprone.tasks.task import task
 from floodprone.terrain.stack import Field
 from floodprone.water.depth.events import Waters
-from floodprone.water.depth.surface import Accuracy, Reach, WaterSurface
-from floodprone.water.depth.tasks import depth, reach
+from floodprone.water.depth.surface import Accuracy, Inundation, WaterSurface
+from floodprone.water.depth.tasks import depth, inundate
 
 if TYPE_CHECKING:
     from floodprone.water.depth.gauges import ReturnPeriods
@@ -69,7 +69,7 @@ def raise_flood(
             raise InputError("scenario: it removes a defence, but the recipe has no `defences`. Add them.")
         surface = replace(surface, labels=_unprotected(surface.labels, waters.protected))
     if scenario.without or scenario.even:
-        water = reach(surface, valley.ground(tuple(scenario.without)))
+        water = inundate(surface, valley.ground(tuple(scenario.without)))
     facts = {"name": scenario.title, "rise_m": round(rise_m, 3), "without": scenario.without}
     if reading is not None:
         facts |= {"gauge_level_m": round(reading, 3), "return_period": periods and periods.label(reading)}
@@ -143,7 +143,7 @@ def _unprotected(labels: Raster, protected: Raster) -> Raster:
 
 
 @task("prediction")
-def _raised(water: Reach, depths: Raster, facts: dict[str, Any], notes: list[Note]) -> Raised:
+def _raised(water: Inundation, depths: Raster, facts: dict[str, Any], notes: list[Note]) -> Raised:
     facts = facts | depth_facts.function(depths, water.surface.labels)
     return Raised(depths, water.rise, water.surface.accuracy, facts, notes)
 

@@ -106,7 +106,7 @@ class WaterSurface:
 
 
 @dataclass(frozen=True)
-class Reach:
+class Inundation:
     """A flood's water over some ground. `rise` is how far it must rise to reach each cell, in metres."""
 
     surface: WaterSurface

@@ -13,13 +13,13 @@ from floodprone.compute.arrays import Array, FloatArray
 from floodprone.compute.cores import reserved, spread
 from floodprone.geo.grid import Window
 from floodprone.geo.raster import Raster
-from floodprone.geo.tiling import tile_at
-from floodprone.hydrology.tasks import float_raster, sized_to
-from floodprone.inventory.labels import Label
+from floodprone.geo.tasks import float_raster, inline_if_small
+from floodprone.geo.tiling import build_raster, tile_at
+from floodprone.inventory.labels import Label, not_flooded
 from floodprone.store.blobs import Stored
 from floodprone.tasks.task import task
 from floodprone.terrain.stack import Field
-from floodprone.water.depth.surface import Flood, Reach, WaterSurface, squares
+from floodprone.water.depth.surface import Flood, Inundation, WaterSurface, squares
 from floodprone.water.record_tasks import ShorelineParts, joined_shoreline, read_shoreline, room_for_shoreline
 
 if TYPE_CHECKING:
@@ -40,12 +40,7 @@ def fit_surface(flood: Flood, river: Field | None) -> WaterSurface | str:
 
 @task("prediction")
 def _fit(flood: Flood, river: Field | None, parts: ShorelineParts) -> WaterSurface | str:
-    from floodprone.water.depth.fitting import (
-        held_out,
-        stretch_cells,
-        with_marks,
-        without_level,
-    )
+    from floodprone.water.depth.fitting import held_out, stretch_cells, with_marks, without_level
     from floodprone.water.level import flood_level, followed_river
     from floodprone.water.outline import measure_outline
 
@@ -76,16 +71,15 @@ def _fit(flood: Flood, river: Field | None, parts: ShorelineParts) -> WaterSurfa
     tested = sorted(squares(grid), key=edges)[-TESTED_SQUARES:]
     refined = [_refine(flood, level, square) for square in squares(grid)]
     misses = [_misses(flood, blind, square, stretch) for square in tested] if blind else []
-    return sized_to(grid, _join(flood, level, Stored(seen), agreement, refined, misses))
+    return inline_if_small(grid, _join(flood, level, Stored(seen), agreement, refined, misses))
 
 
 def _without_dry_land(labels: Raster) -> Raster:
     """Around marks that have no outline, nothing is known to have stayed dry."""
-    from floodprone.geo.tiling import build_raster
 
     def tile(window: Window) -> Array:
         codes = tile_at(labels, window)
-        return np.where((codes == Label.DRY) | (codes == Label.BACKGROUND), np.uint8(Label.UNOBSERVED), codes)
+        return np.where(not_flooded(codes), np.uint8(Label.UNOBSERVED), codes)
 
     return build_raster(labels.grid, "uint8", tile)
 
@@ -151,9 +145,9 @@ def _with_growth(
 
 
 @task("prediction")
-def reach(surface: WaterSurface, ground: Raster) -> Reach:
+def inundate(surface: WaterSurface, ground: Raster) -> Inundation:
     found = [_basins(surface, ground, tile) for tile in ground.grid.tiles()]
-    return Reach(surface, ground, sized_to(ground.grid, _join_basins(surface, ground, found)))
+    return Inundation(surface, ground, inline_if_small(ground.grid, _join_basins(surface, ground, found)))
 
 
 @task("prediction")
@@ -186,14 +180,14 @@ def _rise(
 
 
 @task("prediction")
-def depth(water: Reach, rise_m: float) -> Raster:
+def depth(water: Inundation, rise_m: float) -> Raster:
     """Metres of water once the flood has risen that far, and 0 where the land is dry."""
     grid = water.rise.grid
-    return sized_to(grid, float_raster(grid, [_depth(water, rise_m, tile) for tile in grid.tiles()]))
+    return inline_if_small(grid, float_raster(grid, [_depth(water, rise_m, tile) for tile in grid.tiles()]))
 
 
 @task("prediction")
-def _depth(water: Reach, rise_m: float, tile: Window) -> Stored[Array]:
+def _depth(water: Inundation, rise_m: float, tile: Window) -> Stored[Array]:
     from floodprone.water.depth.rising import depth_at
 
     return Stored(depth_at(water, rise_m, tile))
