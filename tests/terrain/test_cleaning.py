@@ -111,6 +111,12 @@ def test_a_sheet_far_from_all_other_heights_is_a_void(tmp_path, code):
     np.testing.assert_array_equal(np.isnan(found.elevation.read()), hole)
 
 
+def test_a_stated_nodata_value_keeps_a_deep_level_pit(tmp_path):
+    path = write_raster(tmp_path / "a.tif", np.where(np.hypot(ROWS - 30, COLUMNS - 40) < 6, 0, rough()))
+
+    assert dem_of(path, nodata=-9999).elevation.read().min() == 0
+
+
 def test_a_lone_spike_is_a_void_but_a_lone_peak_is_not(tmp_path):
     for rise, voids in ((8000, 1), (300, 0)):
         heights = rough() + np.float32(rise) * ((ROWS == 9) & (COLUMNS == 9))

@@ -11,13 +11,12 @@ from floodprone.files.rasters.bands import Convert, read_aligned
 from floodprone.geo.grid import Grid
 from floodprone.geo.raster import Raster
 from floodprone.layers.meanings import INDEX, RAINFALL, Meaning
+from floodprone.layers.rainfall.series import MOST_VOID_CODES
 from floodprone.notes import Note
 from floodprone.recipe.layers import LayerSource
 from floodprone.store.blobs import Input
 
-# A product marks voids with a code or two, such as 254 for cloud and 255 for sea.
-_MOST_VOID_CODES = 3
-_VOID_CODES = r"-?9{3,}(\.9+)?|-99(\.9+)?|-8888|-9998|32767|65535"
+_VOID_CODES = r"-?9{3,}(\.9+)?|-99(\.9+)?|-8888|-9998|29999|32767|65535"
 _LEAST_GAP_FROM_ZERO = 100
 _STRAY_SHARE = 0.01
 # MODIS, Landsat and most other archives store an index as whole ten-thousandths.
@@ -79,7 +78,7 @@ class _Screen:
         with self._lock:
             self.cells += int(np.count_nonzero(~np.isnan(values)))
             self.beyond += int(np.count_nonzero(beyond))
-            self.codes.update(codes[: _MOST_VOID_CODES + 1].tolist())
+            self.codes.update(codes[: MOST_VOID_CODES + 1].tolist())
             self.low, self.high = min(self.low, low), max(self.high, high)
         return np.where(beyond, np.float32("nan"), values) if len(codes) else values
 
@@ -97,7 +96,7 @@ def read_possible(
         fault = error
     if not screen.beyond:
         return raster, notes
-    few = len(screen.codes) <= _MOST_VOID_CODES and all(code < 0 or code >= 99 for code in screen.codes)
+    few = len(screen.codes) <= MOST_VOID_CODES and all(code < 0 or code >= 99 for code in screen.codes)
     if not fault and (few or screen.beyond < _STRAY_SHARE * screen.cells):
         held = " or ".join(f"{code:g}" for code in sorted(screen.codes)) if few else "values"
         text = (

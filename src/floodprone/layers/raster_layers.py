@@ -135,7 +135,7 @@ def _band_layer(name: str, layer: LayerSource, given: Input, grid: Grid, unit: s
         if not (doubtful and are_few_whole_numbers(np.array(list(codes.found)))):
             if limited:
                 raster, notes = read_possible(layer, given, grid, _in_period(limited, factor), voids)
-            if layer.nodata is None and (void := voids.found()) is not None:
+            if layer.nodata is None and not stated and (void := voids.found()) is not None:
                 return _without_void(void, name, layer, given, grid, unit)
             return Layer([factor], [raster], None, notes)
         guessed = [guessed_classes(given.name, len(codes.found))]

@@ -30,7 +30,6 @@ _SENTINEL_2_DARKEST, _LANDSAT_DARKEST = 950, 7000
 # At Level 1, Landsat's 0 is at 5,000. As plain ten-thousandths, a scene so bright would be all snow or cloud.
 _LEVEL_1_DARKEST = 4900
 _LANDSAT_CELL_M = 20, 35
-_SAMPLED_SIDE = 512
 # Sentinel-2's scene classes for shadow, cloud and cirrus; and Landsat's bits 1 to 4, for the same.
 _CLOUDY: dict[str, Callable[[FloatArray], Array]] = {
     "scl": lambda codes: np.isin(codes, (3, 8, 9, 10)),
@@ -166,6 +165,6 @@ def _as_reflectance(bands: list[Source], inputs: Inputs) -> tuple[list[Source], 
 
 def _darkest(file: RasterFile, bands: list[int]) -> float:
     """The value that all but the darkest thousandth of the middle of the scene exceed, without fill."""
-    values = np.array([file.sample(file.grid.middle(_SAMPLED_SIDE), band) for band in bands])
+    values = np.array([file.sample(band) for band in bands])
     lit = values[values > 0]
     return float(np.quantile(lit, 0.001)) if len(lit) else np.inf if not bands else 0.0

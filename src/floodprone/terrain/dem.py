@@ -68,12 +68,13 @@ def read_dem(dem: list[Source], settings: GridSettings | None, inputs: Inputs, t
     else:
         parts, joined, grid = _grids(dem, settings, inputs, tile)
         elevation, notes, marked = _read_tiles(dem, inputs, parts, joined)
-    vetted = vet_heights(name, elevation, marked)
+    stated_nodata = any(source.nodata is not None for source in dem)
+    vetted = vet_heights(name, elevation, marked, stated_nodata)
     elevation, water, settings = vetted.elevation, None, settings or GridSettings()
     notes += vetted.notes
     if settings.sea_and_lakes != "land":
         # To state another nodata value is to say that the zeros are ground.
-        zeros = vetted.sheet_of_zeros and all(source.nodata is None for source in dem)
+        zeros = vetted.sheet_of_zeros and not stated_nodata
         water = find_open_water(elevation, vetted.lowest, zeros)
     if grid != joined:
         elevation = align(elevation, grid, categorical=False)

@@ -127,11 +127,11 @@ class Vetted:
     notes: list[Note]
 
 
-def vet_heights(name: str, elevation: Raster, marks_nodata: bool) -> Vetted:
+def vet_heights(name: str, elevation: Raster, marks_nodata: bool, stated_nodata: bool) -> Vetted:
     """Refuse what cannot be terrain, clear voids that stand far from it, and say what the heights are."""
     found, notes = _summarise(elevation), []
     for extreme in (found.low, found.high):
-        if found.low < found.high and _is_void(elevation, extreme, found):
+        if found.low < found.high and _is_void(elevation, extreme, found, stated_nodata):
             before, elevation = found, _cleared(elevation, extreme)
             found = _summarise(elevation)
             notes.append(void_note(name, f"{extreme:g}", before.land - found.land))
@@ -152,7 +152,7 @@ def vet_heights(name: str, elevation: Raster, marks_nodata: bool) -> Vetted:
     return Vetted(elevation, found.low, zeros, notes)
 
 
-def _is_void(elevation: Raster, extreme: float, found: _Summary) -> bool:
+def _is_void(elevation: Raster, extreme: float, found: _Summary, stated_nodata: bool) -> bool:
     """Whether the lowest or the highest value is a code, with no ground anywhere near its height."""
 
     def has_ground_within(metres: float) -> bool:
@@ -166,6 +166,8 @@ def _is_void(elevation: Raster, extreme: float, found: _Summary) -> bool:
         return False
     if extreme <= -99 and _POSSIBLE_VOID.fullmatch(f"{extreme:g}"):
         return not has_ground_within(-extreme / 2)
+    if stated_nodata:
+        return False
     if extreme == 0:
         # Scattered zeros are ground, and those around the land may be sea.
         sheet = count_cells(elevation, lambda tile: whole_squares(tile == 0, 3))

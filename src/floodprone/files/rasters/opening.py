@@ -24,6 +24,7 @@ from floodprone.store.blobs import Input
 
 VOIDS = (-9999.0, -32768.0, -32767.0, -99999.0, -999999.0, -2147483648.0)
 HUGE = 1e30
+SAMPLED_SIDE = 512
 
 _SETTINGS = {
     "GTIFF_REPORT_COMPD_CS": "YES",
@@ -270,10 +271,10 @@ class RasterFile:
                 values[:, *part.within(moved).slices] = self._read_inside(part, bands, handle)
         return values
 
-    def sample(self, window: Window, band: int) -> FloatArray:
-        """Cells to look at before the band is read, whose voids are therefore not counted."""
+    def sample(self, band: int, window: Window | None = None) -> FloatArray:
+        """Cells to look at before the band is read, by default its middle. Their voids are not counted."""
         counted = self.voids_met.copy()
-        values = self.read(window, [band])[0]
+        values = self.read(window or self.grid.middle(SAMPLED_SIDE), [band])[0]
         self.voids_met = counted
         return values
 

@@ -9,7 +9,7 @@ import numpy as np
 from floodprone.compute.arrays import FloatArray
 from floodprone.errors import InputError
 from floodprone.files.rasters.bands import read_onto
-from floodprone.files.rasters.opening import RasterFile
+from floodprone.files.rasters.opening import SAMPLED_SIDE, RasterFile
 from floodprone.geo.grid import Grid, Window
 from floodprone.geo.raster import Raster
 from floodprone.geo.tiling import build_raster
@@ -28,7 +28,6 @@ BRIGHT_CROSS_POLARISED_DB = -12.5
 LEAST_CONTRAST_DB = 5.0
 # What amplitude looks like when it is taken for power.
 _DARKEST_AMPLITUDE_DB, _DIMMEST_AMPLITUDE_DB, _BRIGHTEST_LAND_DB, _LEAST_SPECKLE_DB = -18.5, -11.0, -5.0, 1.4
-_SAMPLED_SIDE = 512
 _SCALES = {
     "db": "decibels",
     "linear": "linear power",
@@ -62,7 +61,7 @@ def polarisations(file: RasterFile) -> dict[int, str]:
 
 
 def _is_mask(file: RasterFile, band: int) -> bool:
-    values = file.sample(file.grid.middle(_SAMPLED_SIDE), band)
+    values = file.sample(band)
     known = values[~np.isnan(values)]
     return bool(len(known) and (known == np.rint(known)).all() and len(np.unique(known)) <= 4)
 
@@ -142,7 +141,7 @@ def _require_power(name: str, raster: Raster, sample: FloatArray) -> None:
     dark, bright = _decibels(np.maximum(np.quantile(sample, [0.02, 0.75]), 1e-6))
     if dark < _DARKEST_AMPLITUDE_DB or bright < _DIMMEST_AMPLITUDE_DB:
         return
-    decibels = _decibels(_power(raster.read(raster.grid.middle(_SAMPLED_SIDE)), "linear"))
+    decibels = _decibels(_power(raster.read(raster.grid.middle(SAMPLED_SIDE)), "linear"))
     speckle = np.abs(decibels[:, 3:] - decibels[:, :-3])
     if bright > _BRIGHTEST_LAND_DB or not np.nanmedian(np.append(speckle, 0)) > _LEAST_SPECKLE_DB:
         raise InputError(

@@ -87,7 +87,7 @@ def _is_era5(file: RasterFile) -> bool:
 
 def _mean(file: RasterFile, window: Window) -> float:
     corner = Window(window.row, window.column, 16, 16).overlap(window)
-    values = np.array([file.sample(corner, band) for band in range(1, min(file.count, 12) + 1)])
+    values = np.array([file.sample(band, corner) for band in range(1, min(file.count, 12) + 1)])
     return float(np.nansum(values) / max(np.isfinite(values).sum(), 1))
 
 

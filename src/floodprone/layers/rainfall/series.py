@@ -22,7 +22,8 @@ VALUES_AT_ONCE = 1 << 22
 # Codes for "no reading" that a day's rain could only just reach.
 _VOIDS = (999.0, 999.9, 999.99)
 _WETTEST_MM_A_MONTH = 2500
-_MOST_VOID_CODES = 3
+# A product marks voids with a code or two, such as 254 for cloud and 255 for sea.
+MOST_VOID_CODES = 3
 # A kilogram of water on a square metre is a millimetre deep.
 _DEPTHS_MM = {r"mm|millimet(?:re|er)s?|kg ?(?:/ ?m2|m-2)": 1.0, "cm": 10.0, "m|met(?:re|er)s?": 1e3}
 _DEPTHS_MM |= {"in|inch|inches": 25.4}
@@ -92,7 +93,7 @@ class Reduction:
     def _require_possible(self, depths: FloatArray, missing: BoolArray) -> None:
         """A code or a slip spoils a few readings. A wrong unit spoils most of the wet ones, or their sum."""
         excess = depths[depths > self.most_mm[:, None]]
-        mostly = 2 * len(excess) > np.count_nonzero(depths > 0) and len(np.unique(excess)) > _MOST_VOID_CODES
+        mostly = 2 * len(excess) > np.count_nonzero(depths > 0) and len(np.unique(excess)) > MOST_VOID_CODES
         if mostly or np.median(np.where(missing, 0, depths).sum(axis=0)) > self.most_in_all_mm:
             raise InputError(
                 f"{self.source}: its readings reach {np.nanmax(depths):,.0f} mm in one step, and are more "

@@ -8,7 +8,6 @@ from floodprone.compute.arrays import FloatArray
 from floodprone.errors import InputError
 from floodprone.files.rasters.opening import RasterFile
 
-_SAMPLED_SIDE = 512
 # Under the usual sun, 45 degrees high, level ground is this bright.
 _LEVEL_GROUND = 180
 _MOST_CLASSES = 30
@@ -28,7 +27,7 @@ def refuse_picture(file: RasterFile) -> None:
 def _likeness(file: RasterFile) -> str | None:
     if file.count > 1 or file.units[0] or file.scales[0] != 1:
         return None
-    values = file.sample(file.grid.middle(_SAMPLED_SIDE), 1)
+    values = file.sample(1)
     known, steps = values[~np.isnan(values)], np.diff(values, axis=1)
     if np.isnan(steps).all() or known.min() < -1 or known.max() > 1000:
         return None
