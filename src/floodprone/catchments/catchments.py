@@ -1,4 +1,4 @@
-"""Catchments as the units of a map: supplied or delineated, with their factors and labels."""
+"""A map's catchments, as a finished job keeps them."""
 
 from dataclasses import dataclass
 

@@ -48,12 +48,6 @@ def route(elevation: Raster, burn: Raster | None = None) -> Drainage:
 
 
 @task("ingestion")
-def accumulate(direction: Raster) -> list[Raster]:
-    """The cells, and the m², that drain through each cell."""
-    return inline_if_small(direction.grid, _accumulation(direction))
-
-
-@task("ingestion")
 def follow(direction: Raster, order: Raster, levels: list[int], values: Raster) -> list[Raster]:
     """For each level, `values` at the first cell downstream whose uint8 `order` is at least that.
 
@@ -134,7 +128,7 @@ def _directions(filled: Raster, tile: Window, ring_steps: Array) -> Stored[Array
 @task("ingestion")
 def _drain(filled: Raster, directions: list[Stored[Array]]) -> Drainage:
     direction = Raster.from_tiles(filled.grid, "uint8", directions)
-    return _drainage(filled, direction, _accumulation(direction))
+    return _drainage(filled, direction, accumulate(direction))
 
 
 @task("ingestion")
@@ -142,7 +136,8 @@ def _drainage(filled: Raster, direction: Raster, totals: list[Raster]) -> Draina
     return Drainage(filled, direction, *totals)
 
 
-def _accumulation(direction: Raster) -> list[Raster]:
+def accumulate(direction: Raster) -> list[Raster]:
+    """A call for the cells, and the m², that drain through each cell."""
     parts = zip(direction.grid.tiles(), direction.tiles.get(), strict=True)
     return _join_outflows(direction, [_outflow(direction.grid, *part) for part in parts])
 

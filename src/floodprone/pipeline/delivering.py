@@ -1,7 +1,7 @@
 """The files of a run's folder, as blobs."""
 
 from dataclasses import dataclass, replace
-from pathlib import PurePath
+from pathlib import PureWindowsPath
 
 from floodprone.compute.arrays import Array
 from floodprone.exposure.tables import Exposure, ScenarioReached, Water
@@ -150,11 +150,11 @@ def _unused_layers(layers: dict[str, Layer], model: SavedModel) -> list[Note]:
 def _events(recipe: Recipe, inventory: Inventory | None) -> list[list[str]]:
     """The name and date of each flood learnt from."""
     if recipe.samples:
-        return [[PurePath(recipe.samples.path).name, ""]]
+        return [[PureWindowsPath(recipe.samples.path).name, ""]]
     if not inventory:
         return []
     # An event with no name of its own is called after its file's stem, which reads badly in a sentence.
-    files = {PurePath(source.path).stem: PurePath(source.path).name for source in recipe.floods}
+    files = {PureWindowsPath(source.path).stem: PureWindowsPath(source.path).name for source in recipe.floods}
     return [[files.get(event.name, event.name), event.date] for event in inventory.events]
 
 

@@ -1,7 +1,7 @@
 """Flood defences: lines with crests, as walls of cells that water cannot pass diagonally."""
 
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import PureWindowsPath
 
 import numpy as np
 
@@ -82,7 +82,7 @@ def _read_file(source: DefenceSource, inputs: Inputs, elevation: Raster) -> Defe
     notes = [*features.notes, *_check_heights(features, file, crests - ground, owners)]
     named = [source.name] if source.name else columns_like(table, r"(defen[cs]e ?)?name")
     names = filled_texts(table, find_column(table, named[0])) if named else [""] * len(table)
-    stem = PurePosixPath(file.replace("\\", "/")).stem
+    stem = PureWindowsPath(file).stem
     return Defences([name or stem for name in names], cells, crests, owners, notes)
 
 
