@@ -1,5 +1,6 @@
 """Parting the samples so that no score comes from ground that a model has seen."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -32,7 +33,7 @@ class Folds:
     block_m: float | None
     notes: list[Note]
 
-    def pooled(self, held_out_scores: list[FloatArray]) -> FloatArray:
+    def pooled(self, held_out_scores: Sequence[FloatArray]) -> FloatArray:
         """One score for each sample, from those of each outer fold's held-out rows."""
         order = np.argsort(np.concatenate([split.held_out for split in self.outer]))
         return np.concatenate(held_out_scores)[order]
