@@ -3,11 +3,14 @@
 The gateway is `floodprone-service all`, already warm. No job that makes a map finds stored work.
 """
 
+import json
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
+from urllib.request import urlopen
 
 import numpy as np
 import rasterio
@@ -33,6 +36,16 @@ with rasterio.open(sys.argv[1]) as dem:
 """
 
 
+_PLAIN_POLYGONS = """
+import sys, geopandas, rasterio
+from rasterio.features import shapes, sieve
+with rasterio.open(f"{sys.argv[1]}/classes.tif") as file:
+    found = shapes(sieve(file.read(1), 4), file.read_masks(1) > 0, transform=file.transform)
+    features = [{"geometry": shape, "properties": {"class": code}} for shape, code in found]
+    geopandas.GeoDataFrame.from_features(features, file.crs).to_file(f"{sys.argv[2]}/map.gpkg")
+"""
+
+
 def mirrored(source, target, times, change=lambda values: values):
     with rasterio.open(source) as file:
         grown = [(0, 0), *((0, side * (times - 1)) for side in file.shape)]
@@ -53,6 +66,11 @@ def command(*words):
     subprocess.run(
         [Path(sys.executable).with_name("floodprone"), *map(str, words)], check=True, capture_output=True
     )
+
+
+def viewed(run):
+    with floodprone.view(run) as server, urlopen(server.url) as page:
+        return page.read()
 
 
 def sweep(cluster, client, times):
@@ -96,6 +114,43 @@ def sweep(cluster, client, times):
         "gRPC": timed(lambda: client.save(client.wait(client.submit(dem=other, model_job=job).id), new())),
     }
     show("predict", predicted)
+    buildings = folder / "buildings.csv"
+    with rasterio.open(dem) as file:
+        west, south, east, north = file.bounds
+    places = np.random.default_rng(0).uniform((west, south), (east, north), (10_000 * times**2, 2))
+    np.savetxt(buildings, places, "%.1f", ",", header="x,y", comments="")
+    further = {"scenarios": [{"rise": 1}], "assets": {"buildings": str(buildings)}}
+    # Each has a DEM of its own, since the gateway's store keeps the work on the others.
+    for lift, (what, keys) in enumerate((("no record", {}), ("a scenario and assets", further)), start=1):
+        lifted = mirrored(source, folder / f"{lift}.tif", times, lambda heights, by=lift: heights + by)[0]
+        keys = keys | {"dem": str(lifted)} | ({"floods": str(floods)} if keys else {})
+        (written := folder / "recipe.yaml").write_text(json.dumps(keys))
+        mapped = {
+            "command": afresh(partial(command, "run", written, "--out", new())),
+            "Python": afresh(partial(floodprone.run, keys, exposed := new())),
+            "gRPC": timed(partial(client.run, keys, new())),
+        }
+        show(f"run with {what}", mapped)
+
+    # These follow a run, whose work is in the cache.
+    calls = {
+        "scenario": (("scenario", exposed, "--rise", 2), partial(floodprone.scenario, exposed, rise=3), ""),
+        "score": (("score", run, "--floods", floods), partial(floodprone.score, run, floods), ""),
+        "compare": (("compare", run, exposed), partial(floodprone.compare, run, exposed), ""),
+    }
+    for suffix in ("gpkg", "xlsx", "pdf"):
+        calls[f"export {suffix}"] = ("export", exposed), partial(floodprone.export, exposed), f"map.{suffix}"
+    for what, (words, function, name) in calls.items():
+        timings = {
+            "command": timed(partial(command, *words, "--out", Path(new(), name))),
+            "Python": timed(partial(function, out=Path(new(), name))),
+        }
+        show(what, timings)
+    ours = timed(lambda: command("export", run, "--layer", "classes", "--out", Path(new(), "map.gpkg")))
+    peer = timed(lambda: subprocess.run([sys.executable, "-c", _PLAIN_POLYGONS, run, new()], check=True))
+    compare(f"polygons of the classes, {size}", ours, "GDAL's sieve and polygonise", peer)
+    show("view, until its page has come", {"Python": timed(partial(viewed, run))})
+
     ours = afresh(lambda: command("factors", "--dem", dem, "--only", STUDIES_FACTORS, "--out", new()))
     peer = timed(lambda: subprocess.run([sys.executable, "-c", _PLAIN_FACTORS, dem, new()], check=True))
     compare(f"`floodprone factors`, twelve of them, {size}", ours, "the plain script", peer)

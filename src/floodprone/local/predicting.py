@@ -24,7 +24,7 @@ from floodprone.recipe.recipe import Recipe
 from floodprone.terrain.dem import dem_grid
 
 # The keys that describe one place, and say nothing of how its model was made.
-OF_THE_PLACE = ("title", "area", "water", "assets", "zones", "defences", "scenarios", "grid.crs")
+OF_THE_PLACE = ("title", "credits", "area", "water", "assets", "zones", "defences", "scenarios", "grid.crs")
 # A DEM with at least this share on the run's map is a newer survey, or a part, of the same place.
 SAME_PLACE = 0.8
 
