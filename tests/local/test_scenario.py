@@ -65,6 +65,12 @@ def test_defended_land_is_never_in_the_safest_class(folder):
     assert counted == np.bincount(classes.ravel(), minlength=6)[1:].tolist()
 
 
+def test_defended_land_keeps_its_class_when_the_model_is_used_again(folder):
+    floodprone.predict(folder / "run", folder / "again")
+
+    assert np.array_equal(*(read_tif(folder / name / "classes.tif") for name in ("run", "again")))
+
+
 def test_an_explanation_of_defended_land_adds_up_to_the_map_s_score(folder):
     scores, protected = (read_tif(folder / "run" / f"{name}.tif") for name in ("susceptibility", "protected"))
     lowest = np.unravel_index(np.where(protected == 1, scores, 1).argmin(), scores.shape)

@@ -46,7 +46,8 @@ def run(
 def _import_pyogrio_alone() -> None:
     """It would import pandas too, for data frames that we never ask it for: a tenth of a small run."""
     hidden = [name for name in ("pandas", "geopandas") if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # Python takes None for a module that is not installed.
+    # Python takes None for a module that is not installed.
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
         import_module("pyogrio")
     finally:

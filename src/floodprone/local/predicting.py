@@ -37,12 +37,13 @@ def predict_locally(
         raise InputError(f"{out}: holds the run itself, which would be replaced. Give --out another folder.")
     check_folder(out)
     run = MapFolder.open(folder)
-    model, recipe = run.saved_model(), _recipe_to_apply(run, dem, ["checksums=null", *settings])
+    model, recipe = run.saved_model(), _recipe_to_apply(run, dem, ["floods=null", *settings])
     stated = [key for key in OF_THE_PLACE if _value_of(run.recipe, key)]
     left_out = stated if stated and _is_elsewhere(recipe, run) else []
-    if left_out:
-        dropped = [f"{key}=null" for key in ("checksums", *left_out)]
-        recipe = _recipe_to_apply(run, dem, [*dropped, *settings])
+    # Defended land is kept out of the lowest class, and only the flood's level says which land that is.
+    needs_floods = recipe.defences and not left_out
+    dropped = ["checksums", *left_out, *([] if needs_floods else ["floods"])]
+    recipe = _recipe_to_apply(run, dem, [*(f"{key}=null" for key in dropped), *settings])
     inputs = gather_inputs(recipe)
     call = plan.apply(model, recipe, inputs)
     with machine.job(recipe, inputs, out) as job:
@@ -57,7 +58,7 @@ def predict_locally(
 @contextmanager
 def read_again(run: MapFolder) -> Iterator[tuple[SavedModel, Ingested]]:
     """A run's model and what it saw. The run's inputs are read again, and must be as they were."""
-    model, recipe = run.saved_model(), _recipe_to_apply(run)
+    model, recipe = run.saved_model(), _recipe_to_apply(run, settings=["floods=null"])
     inputs = gather_inputs(recipe)
     plan.require_locked(recipe, inputs)
     with Machine().job(recipe, inputs) as job:
@@ -66,8 +67,7 @@ def read_again(run: MapFolder) -> Iterator[tuple[SavedModel, Ingested]]:
 
 
 def _recipe_to_apply(run: MapFolder, dem: Paths = None, settings: Sequence[str] = ()) -> Recipe:
-    """The run's recipe without the floods that it learnt from."""
-    recipe = run.locked_recipe(dem, ["floods=null", "models=null", *settings])
+    recipe = run.locked_recipe(dem, ["models=null", *settings])
     return recipe.model_copy(update={"samples": None}) if recipe.dem else recipe
 
 
