@@ -6,9 +6,11 @@ import numpy as np
 import openpyxl
 import pytest
 import xlwt
+from pyogrio import raw
 
 from floodprone.errors import InputError
-from floodprone.files.tables import long_csv
+from floodprone.files.tables import layout as table_layout
+from floodprone.files.tables import long_csv, packing
 from floodprone.files.tables.columns import find_column, texts
 from floodprone.files.tables.dates import dates
 from floodprone.files.tables.numbers import numbers
@@ -259,6 +261,24 @@ def test_an_xls_workbook_reads_like_its_csv(tmp_path):
         table_of(path)
 
 
+def test_an_ods_workbook_reads_like_its_csv(tmp_path):
+    columns = [np.array(SITES, object), *VALUES.T]
+    raw.write(str(path := tmp_path / "a.ods"), None, columns, HEADER, driver="ODS")
+
+    assert_clean(table_of(path))
+
+
+def test_a_sheets_rows_keep_their_numbers_and_a_far_stray_cell_is_named(tmp_path):
+    path = as_workbook(tmp_path / "a.xlsx", Data=[[], [], *([None, *row] for row in LAYOUTS["clean"])])
+    assert list(table_of(path).index) == [4, 5, 6, 7, 8, 9]
+
+    book = openpyxl.load_workbook(path)
+    book["Data"]["XFD1048576"] = 1
+    book.save(path)
+    with pytest.raises(InputError, match=r"too many cells.*stray"):
+        table_of(path)
+
+
 @pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ",")])
 @pytest.mark.parametrize(
     "extra",
@@ -269,18 +289,21 @@ def test_an_xls_workbook_reads_like_its_csv(tmp_path):
         ["Total", "", "", "9"],
         ["# x", "1", "2", "3"],
         ["a", "NA", "1", "2"],
+        ["a", "n.d.", "1", "2"],
+        ["", "", "", ""],
         ["a\nb", "1", "2", "3"],
     ],
 )
 def test_a_long_file_reads_like_a_short_one(tmp_path, monkeypatch, separator, mark, extra):
     rows = [[f"00{n}", *(str(v).replace(".", mark) for v in (50 + n / 64, -n / 8, n))] for n in range(600)]
-    rows = [["Survey"], HEADER, *rows[:300], *([] if extra is None else [extra]), *rows[300:]]
+    rows = [["Survey"], HEADER, *rows[:300], *([] if extra is None else [extra]), *rows[300:], ["Source: us"]]
     path = write_text(tmp_path / "a.csv", as_csv(rows, separator, "\r\n"))
     short = table_of(path)
-    monkeypatch.setattr(long_csv, "LONG_ROWS", 500)
+    for module in (table_layout, long_csv, packing):
+        monkeypatch.setattr(module, "BLOCK_ROWS", 150)
     long = table_of(path)
 
-    assert (long["lat"].dtype == float) == (extra is None)
+    assert (long["lat"].dtype == float) == ("n.d." not in (extra or ()))
     assert (list(long.index), texts(long, "site"), file_of(long)) == (
         list(short.index),
         texts(short, "site"),

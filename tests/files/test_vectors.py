@@ -8,6 +8,7 @@ from pyproj import CRS
 
 from floodprone.errors import InputError
 from floodprone.files.tables.columns import find_column, texts
+from floodprone.files.vectors import opening, vector_file
 from floodprone.geo.grid import Grid
 from tests.files.making import (
     NORTH,
@@ -302,3 +303,27 @@ def test_a_long_edge_bends_as_it_is_reprojected(tmp_path):
     (found,) = features_of(write_vector(tmp_path / "a.gpkg", [north_of], "EPSG:4326"), GRID).geometries
 
     assert shapely.contains_xy(found, X[2], Y[2] + np.array([2, -2])).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("heights", [False, True])
+@pytest.mark.parametrize("name", ["a.gpkg", "a.shp", "a.gdb", "a.geojson"])
+def test_a_long_layer_of_points_reads_like_a_short_one(tmp_path, monkeypatch, name, heights):
+    points = shapely.force_3d(POINTS, 7) if heights else POINTS
+    columns = {
+        "place": [*PLACES, "a", None, "a", "b"],
+        "depth": [0.5, 1, np.nan, 2, 3, 4],
+        "n": np.arange(6, dtype=np.int32),
+        "day": np.array(["2015-12-26"] * 6, "datetime64[D]"),
+    }
+    path = write_vector(tmp_path / name, [points[0], None, *points[1:]], **columns)
+    short = features_of(path, GRID)
+    monkeypatch.setattr(vector_file, "BLOCK_ROWS", 2)
+    monkeypatch.setattr(opening, "LONG_LAYER", 2)
+    monkeypatch.delattr("pyogrio.raw.read")
+    long = features_of(path, GRID)
+
+    assert_same(long, POINTS)
+    assert list(long.table.index) == [1, 3, 4, 5, 6]
+    assert texts(long.table, "place") == ["Huế", "a", "", "a", "b"]
+    for column in columns:
+        assert texts(long.table, column) == texts(short.table, column)

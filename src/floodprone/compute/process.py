@@ -43,8 +43,6 @@ def quiet_libraries() -> Iterator[None]:
         warnings.filterwarnings("ignore", "Dataset has no geotransform|The given matrix is equal")
         # SciPy says this as it drops a file that it failed to open.
         warnings.filterwarnings("ignore", "Cannot close a netcdf_file")
-        # Styles and extensions that it drops are not data.
-        warnings.filterwarnings("ignore", module="openpyxl")
         # Measures and faulty rings are dealt with after reading, and a table is written with no CRS.
         warnings.filterwarnings("ignore", module="pyogrio")
         warnings.filterwarnings("ignore", "'crs' was not provided")

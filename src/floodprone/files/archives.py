@@ -31,7 +31,7 @@ _OPENABLE = (
         ".bil",
         ".flt",
     ),
-    (".csv", ".tsv", ".xlsx", ".xls"),
+    (".csv", ".tsv", ".xlsx", ".xls", ".ods"),
     (".json", ".txt"),
 )
 _DAMAGED = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)

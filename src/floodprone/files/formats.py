@@ -47,8 +47,7 @@ FLATGEOBUF = Format("FlatGeobuf", "vector", "FlatGeobuf", ".fgb")
 GEODATABASE = Format("file geodatabase", "vector", "OpenFileGDB", ".gdb")
 GEOJSON = Format("GeoJSON", "vector", "", ".geojson")
 KML = Format("KML", "vector", "", ".kml")
-WORKBOOK = Format("XLSX", "table", "", ".xlsx")
-OLD_WORKBOOK = Format("XLS", "table", "", ".xls")
+WORKBOOK = Format("Workbook", "table", "", "")
 TEXT_TABLE = Format("CSV", "table", "", ".csv")
 
 _TIFF = rb"II[*+]\0|MM\0[*+]"
@@ -71,7 +70,7 @@ _BY_SUFFIX = {".geojson": GEOJSON, ".json": GEOJSON, ".kml": KML} | dict.fromkey
 )
 _SUPPORTED = (
     "GeoTIFF, Esri ASCII or binary grid, ERDAS Imagine, NetCDF, SRTM .hgt, GeoPackage, Shapefile, GeoJSON, "
-    "KML, file geodatabase, FlatGeobuf, CSV, XLSX or XLS"
+    "KML, file geodatabase, FlatGeobuf, CSV, XLSX, XLS or ODS"
 )
 
 
@@ -127,7 +126,7 @@ def staged(source: Source, input: Input) -> Iterator[Staged]:
             files = {main: archives.gunzip(name, files[input.main], unpacked)}
         elif head.startswith(b"PK\x03\x04"):
             members = archives.list_members(name, files[main])
-            if "[Content_Types].xml" not in members:
+            if not {"[Content_Types].xml", "META-INF/manifest.xml"} & set(members):
                 main, chosen, named = archives.choose_member(name, list(members), layer)
                 files = archives.extract(name, files[input.main], {m: members[m] for m in chosen}, unpacked)
                 layer = None if named else layer
@@ -191,10 +190,8 @@ def _identify(name: str, suffix: str, head: bytes, beside: dict[str, Path]) -> F
             f"{name}: this is a virtual (VRT) file that points at other files, and those are never "
             "followed. Give the data itself; a DEM can be a list of tiles."
         )
-    if head.startswith(b"PK\x03\x04"):
+    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return WORKBOOK
-    if head.startswith(b"\xd0\xcf\x11\xe0"):
-        return OLD_WORKBOOK
     if suffix in _BY_SUFFIX:
         return _BY_SUFFIX[suffix]
     raise InputError(

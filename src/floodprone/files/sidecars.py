@@ -17,7 +17,21 @@ _SIDECARS = {
     **dict.fromkeys((".bil", ".bip", ".bsq", ".flt"), (".hdr", ".prj", ".blw")),
     **dict.fromkeys((".csv", ".tsv"), (".prj",)),
     **dict.fromkeys(
-        (".xls", ".xlsx", ".zip", ".gpkg", ".geojson", ".json", ".kml", ".kmz", ".fgb", ".nc", ".nc4"), ()
+        (
+            ".xls",
+            ".xlsx",
+            ".ods",
+            ".zip",
+            ".gpkg",
+            ".geojson",
+            ".json",
+            ".kml",
+            ".kmz",
+            ".fgb",
+            ".nc",
+            ".nc4",
+        ),
+        (),
     ),
 }
 _APPENDED = (".aux.xml", ".msk", "-wal")

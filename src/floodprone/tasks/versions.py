@@ -46,7 +46,7 @@ LIBRARIES = {
     "compute": ("numpy", "numba", "llvmlite", "pydantic"),
     "recipe": ("pyyaml", "python-dateutil"),
     "geo": ("affine", "pyproj", "rasterio", "scipy", "shapely"),
-    "files": ("beautifulsoup4", "cftime", "h5py", "openpyxl", "pandas", "pyogrio", "xlrd"),
+    "files": ("beautifulsoup4", "cftime", "h5py", "nanoarrow", "pandas", "pyogrio", "python-calamine"),
     "layers": ("scikit-learn",),
     "models": ("lightgbm", "torch"),
     "report": ("jinja2", "matplotlib", "pillow", "xstatic-leaflet"),

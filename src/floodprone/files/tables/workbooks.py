@@ -1,114 +1,60 @@
-"""The rows of one sheet of an Excel workbook."""
+"""The rows of one sheet of an XLSX, XLS or ODS workbook."""
 
 import datetime
-import struct
-import zlib
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import partial
-from io import StringIO
-from itertools import islice
-from typing import Any, BinaryIO
-from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile
+import zipfile
+from collections.abc import Iterator
+from typing import Any
 
 from floodprone.errors import InputError
 from floodprone.files import archives, limits
-from floodprone.files.formats import OLD_WORKBOOK, Staged
+from floodprone.files.formats import Staged
 from floodprone.files.tables.columns import listed, plain
-from floodprone.files.tables.layout import SAMPLE_ROWS, Rows, add_row, find_layout
+from floodprone.files.tables.layout import Row, Rows, find_layout, top_rows
 from floodprone.files.tables.numbers import unambiguous
 
-_DAMAGED = (BadZipFile, zlib.error, ParseError, LookupError, ValueError, TypeError, OSError, EOFError)
+_STRAY_CELLS = "Delete any stray cells far from the table, or save it as CSV."
 
 
-@dataclass(frozen=True)
-class _Sheet:
-    title: str
-    visible: bool
-    values: Callable[[], Iterable[Sequence[Any]]]
-
-
-def sheet_rows(file: Staged) -> tuple[Rows, str]:
+def sheet_rows(file: Staged) -> tuple[Iterator[Row], str]:
     """The rows and title of the sheet that `layer` names, or of the only visible one with a table."""
+    import python_calamine as calamine
+
+    members = archives.list_members(file.name, file.path) if zipfile.is_zipfile(file.path) else {}
+    size = sum(member.file_size for member in members.values()) or file.path.stat().st_size
+    limits.require_at_most(file.name, size, 2 * limits.MAX_TEXT_BYTES, "bytes unpacked", "Save it as CSV.")
     try:
-        with file.path.open("rb") as stream:
-            sheets = _xls_sheets(file) if file.format is OLD_WORKBOOK else _xlsx_sheets(file, stream)
-            sheet = _choose_sheet(file, sheets)
-            return _rows_of(file.name, sheet), sheet.title
-    except _DAMAGED as error:
+        with calamine.load_workbook(file.path) as book:
+            titles = book.sheet_names
+            visible = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
+            wanted = [t for t in titles if plain(t) == plain(file.layer)] if file.layer else visible
+            sheets = [book.get_sheet_by_name(title, load_merged_cells=False) for title in wanted]
+    except calamine.PasswordError:
+        raise InputError(f"{file.name}: it is locked by a password. Save a copy without one.") from None
+    except calamine.CalamineError as error:
+        if "limit exceeded" in str(error):
+            raise InputError(f"{file.name}: a sheet spans too many cells. {_STRAY_CELLS}") from None
         raise file.unreadable(error) from None
-
-
-def _xlsx_sheets(file: Staged, stream: BinaryIO) -> list[_Sheet]:
-    from openpyxl import load_workbook
-
-    size = sum(member.file_size for member in archives.list_members(file.name, file.path).values())
-    limits.require_at_most(
-        file.name, size, 2 * limits.MAX_TEXT_BYTES, "bytes once unpacked", "Save it as CSV."
-    )
-    sheets = load_workbook(stream, read_only=True, data_only=True, keep_links=False).worksheets
-    for sheet in sheets:
-        sheet.reset_dimensions()  # Some writers state too small a range, and rows beyond it would be lost.
-    return [
-        _Sheet(s.title, s.sheet_state == "visible", partial(s.iter_rows, values_only=True)) for s in sheets
-    ]
-
-
-def _xls_sheets(file: Staged) -> list[_Sheet]:
-    import xlrd
-
-    limits.require_at_most(
-        file.name, file.path.stat().st_size, limits.MAX_TEXT_BYTES, "bytes", "Save it as CSV."
-    )
-    try:
-        book = xlrd.open_workbook(file_contents=file.path.read_bytes(), logfile=StringIO(), ragged_rows=True)
-    except (xlrd.XLRDError, xlrd.compdoc.CompDocError, struct.error, AssertionError):
-        raise InputError(
-            f"{file.name}: this Excel file is locked by a password, or damaged. Save it as plain XLSX or CSV."
-        ) from None
-
-    def value(cell: Any) -> Any:
-        if cell.ctype == xlrd.XL_CELL_DATE:
-            moment = xlrd.xldate_as_datetime(cell.value, book.datemode)
-            return moment if cell.value >= 1 else moment.time()
-        return None if cell.ctype == xlrd.XL_CELL_ERROR else cell.value
-
-    def values(sheet: Any) -> Iterable[Sequence[Any]]:
-        return (list(map(value, row)) for row in sheet.get_rows())
-
-    return [_Sheet(sheet.name, not sheet.visibility, partial(values, sheet)) for sheet in book.sheets()]
-
-
-def _choose_sheet(file: Staged, sheets: list[_Sheet]) -> _Sheet:
-    if file.layer:
-        found = [sheet for sheet in sheets if plain(sheet.title) == plain(file.layer)]
-    else:
-        tops = {sheet: _rows_of(file.name, sheet, SAMPLE_ROWS) for sheet in sheets if sheet.visible}
-        found = [sheet for sheet, rows in tops.items() if _holds_a_table(rows)]
-        found = found or [max(tops, key=lambda sheet: len(tops[sheet]))]
-    if len(found) != 1:
+    if len(sheets) > 1:
+        tops = {sheet: top_rows(_rows(file, sheet)) for sheet in sheets}
+        tables = [sheet for sheet in sheets if _holds_a_table(tops[sheet])]
+        sheets = tables or [max(sheets, key=lambda sheet: len(tops[sheet]))]
+    if len(sheets) != 1:
         cause = f"none is '{file.layer}'" if file.layer else "more than one holds a table"
         raise InputError(
-            f"{file.name}: its sheets are {listed(sheet.title for sheet in sheets)}, and {cause}. "
-            "Choose one with `layer: NAME`."
+            f"{file.name}: its sheets are {listed(titles)}, and {cause}. Choose one with `layer: NAME`."
         )
-    return found[0]
+    return _rows(file, sheets[0]), sheets[0].name
 
 
-def _holds_a_table(rows: Rows) -> bool:
-    layout = find_layout(rows)
-    return layout is not None and sum(len(row) > 1 and layout.values_in(row) > 0 for row in rows.values()) > 2
+def _holds_a_table(top: Rows) -> bool:
+    layout = find_layout(top)
+    return layout is not None and sum(len(row) > 1 and layout.values_in(row) > 0 for row in top.values()) > 2
 
 
-def _rows_of(name: str, sheet: _Sheet, most: int | None = None) -> Rows:
-    rows: Rows = {}
-    count = 0
-    for number, values in enumerate(islice(sheet.values(), most), 1):
-        count += len(values) + 1
-        limits.require_at_most(name, count, limits.MAX_TABLE_CELLS, "or more cells", "Split it.")
-        add_row(rows, number, [_cell_text(value) for value in values])
-    return rows
+def _rows(file: Staged, sheet: Any) -> Iterator[Row]:
+    cells = sheet.height * sheet.width
+    limits.require_at_most(file.name, cells, limits.MAX_TABLE_CELLS, "cells in a sheet", _STRAY_CELLS)
+    return enumerate((list(map(_cell_text, values)) for values in sheet.iter_rows()), 1)
 
 
 def _cell_text(value: Any) -> str:
@@ -116,4 +62,4 @@ def _cell_text(value: Any) -> str:
         return unambiguous(value)
     if isinstance(value, datetime.date):
         return value.isoformat().removesuffix("T00:00:00")
-    return "" if value is None else str(value).strip()
+    return str(value)

@@ -1,6 +1,5 @@
 """Any vector file or table of places, as valid flat geometries in the map's CRS."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -67,8 +66,8 @@ def features_of(
     name, columns = file.name, []
     if table is None:
         content = read_vector_file(source, file)
-        geometries, table, declared, in_degrees = content.geometries, content.table, content.crs, False
-        kinds = Counter(dimensions_of(geometries).tolist())
+        geometries, table, declared, in_degrees = content.geometries, content.attributes, content.crs, False
+        kinds = np.bincount(dimensions_of(geometries) + 1, minlength=4)[1:]
         counts = [
             f"{kinds[n]:,} {kind}{'s' if kinds[n] > 1 else ''}"
             for n, kind in enumerate(("point", "line", "polygon"))
@@ -77,7 +76,7 @@ def features_of(
         layer = f", layer '{content.layer}'" if content.layer else ""
         notes = [
             Note(name, "read", f"{file.format.title}{layer}: {', '.join(counts)}."),
-            *file_of(table).notes,
+            *content.notes,
         ]
     else:
         if (positions := find_positions(source, table)) is None:

@@ -51,9 +51,15 @@ def from_geojson(geometry: dict[str, Any] | None) -> Any:
             [part for part in map(from_geojson, geometry["geometries"]) if part]
         )
     depth, coordinates = _DEPTHS[geometry["type"]], geometry["coordinates"]
-    if not coordinates or (depth == 0 and {None, ""} & set(coordinates[:2])):
+    if not coordinates or (depth == 0 and point_of(coordinates) is None):
         return None
     return shape({"type": geometry["type"], "coordinates": _flat(coordinates, depth)})
+
+
+def point_of(coordinates: list[Any] | None) -> tuple[float, float] | None:
+    if not coordinates or coordinates[0] in (None, "") or coordinates[1] in (None, ""):
+        return None
+    return float(coordinates[0]), float(coordinates[1])
 
 
 def _flat(coordinates: list[Any], depth: int) -> Any:
