@@ -14,6 +14,7 @@ from floodprone.inventory.labels import Label
 from floodprone.layers.stack import FactorStack
 from floodprone.models.metrics import auc
 from floodprone.release.change import scores_at, values_under
+from floodprone.release.gate import Banks
 from floodprone.samples.drawing import draw_cells
 from floodprone.samples.units import Units
 
@@ -22,6 +23,8 @@ FEWEST_CELLS = 30
 BINS = 16
 # Over one cell, a gentle bank rises by less than a DEM's noise.
 BANK_CELLS = 3
+# Cells in one block share their banks, so each block counts as one observation.
+BLOCK_CELLS = 8
 # No real cause of floods sorts the two sides of an outline this well, or a whole map that well.
 LEAKING_EDGE_AUC, LEAKING_AUC = 0.85, 0.999
 
@@ -83,7 +86,9 @@ def _draw(floods: Raster, kinds: Sequence[int]) -> IntArray:
     return draw_cells(floods, kinds, DRAWN_CELLS, 0)[0]
 
 
-def _edge_pairs(floods: Raster, wet: IntArray, reach: int) -> tuple[IntArray, IntArray]:
+def _edge_pairs(
+    floods: Raster, wet: IntArray, reach: int, dry_kinds: Sequence[int] = (Flood.NONE,)
+) -> tuple[IntArray, IntArray]:
     """Each of these flooded cells that has dry land `reach` cells away, paired with that land."""
     grid = floods.grid
     rows, columns = np.divmod(np.tile(wet, 4), grid.width)
@@ -93,7 +98,7 @@ def _edge_pairs(floods: Raster, wet: IntArray, reach: int) -> tuple[IntArray, In
     )
     on_grid = (rows >= 0) & (rows < grid.height) & (columns >= 0) & (columns < grid.width)
     wet, beside = np.tile(wet, 4)[on_grid], (rows * grid.width + columns)[on_grid]
-    dry = floods.at(beside) == Flood.NONE
+    dry = np.isin(floods.at(beside), dry_kinds)
     return wet[dry], beside[dry]
 
 
@@ -104,19 +109,32 @@ def _auc_between(flooded: FloatArray, dry: FloatArray) -> float | None:
     return auc(np.repeat([1, 0], [len(flooded), len(dry)]), np.concatenate([flooded, dry]))
 
 
-def added_flood_evidence(
-    floods: Raster, elevation: Raster, live: Raster
-) -> tuple[float | None, float | None]:
-    """Two signs that added floods are real, each 0.5 by chance.
-
-    How often they lie lower than the dry land beside them, and how well the `live` scores foresaw them.
-    """
+def foreseen_auc(floods: Raster, live: Raster) -> float | None:
+    """How well the `live` scores foresaw the added floods."""
     added, dry = _draw(floods, [Flood.ADDED]), _draw(floods, [Flood.NONE])
-    wet, bank = _edge_pairs(floods, added, BANK_CELLS)
-    rise = elevation.at(bank) - elevation.at(wet)
-    rise = rise[np.isfinite(rise) & (rise != 0)]
-    foreseen = _auc_between(*(scores_at(live, *floods.grid.centres(cells)) for cells in (added, dry)))
-    return float((rise > 0).mean()) if len(rise) >= FEWEST_CELLS else None, foreseen
+    return _auc_between(*(scores_at(live, *floods.grid.centres(cells)) for cells in (added, dry)))
+
+
+def measure_banks(
+    floods: Raster, elevation: Raster, wet_kinds: Sequence[int], dry_kinds: Sequence[int]
+) -> Banks | None:
+    """How the cells of `wet_kinds` lie against those of `dry_kinds` beside them. None if too few are."""
+    drawn = _draw(floods, wet_kinds)
+    wet, bank = _edge_pairs(floods, drawn, BANK_CELLS, dry_kinds)
+    signs = np.sign(elevation.at(bank) - elevation.at(wet))
+    sloping = np.abs(signs) == 1
+    if sloping.sum() < FEWEST_CELLS:
+        return None
+    cells, cell_of_pair = np.unique(wet[sloping], return_inverse=True)
+    by_cell = np.bincount(cell_of_pair, signs[sloping]) / np.bincount(cell_of_pair)
+    rows, columns = np.divmod(cells, floods.grid.width)
+    blocks = rows // BLOCK_CELLS * floods.grid.width + columns // BLOCK_CELLS
+    by_block = np.bincount(np.unique(blocks, return_inverse=True)[1], by_cell)
+    return Banks(
+        below_share=float((signs[sloping] > 0).mean()),
+        lowness=float(by_block.sum() / len(drawn)),
+        standard_error=float(np.linalg.norm(by_block) / len(drawn)),
+    )
 
 
 def leaking_layers(floods: Raster, stack: FactorStack) -> list[str]:

@@ -12,6 +12,8 @@ from floodprone.models.metrics import auc
 FEWEST_LABELS = 5
 # Added floods are credible if they lie below the dry land beside them this often,
 LEAST_BELOW_BANKS = 0.7
+# or, where the accepted floods have no such shoreline, nearly as low as they do and not by chance,
+LOWNESS_SHARE, STANDARD_ERRORS = 0.75, 3
 # or if the live version ranks them with this AUC, or within this margin of the accepted floods' AUC.
 WELL_FORESEEN, FORESEEN_MARGIN = 0.8, 0.1
 # Doubtful floods up to this share of the accepted ones pass. They are not accepted, so they add up.
@@ -91,13 +93,27 @@ class Change:
 
 
 @dataclass(frozen=True)
+class Banks:
+    """How floods lie against the dry land beside them.
+
+    `below_share` is of the pairs across their edge, and is 0.5 by chance. `lowness` is a mean over all
+    flooded cells: 1 for a cell below its banks, -1 for one above them, and 0 for one that has none.
+    """
+
+    below_share: float
+    lowness: float
+    standard_error: float
+
+
+@dataclass(frozen=True)
 class InventoryChange:
-    """An inventory against the accepted floods. The last two are `added_flood_evidence`."""
+    """An inventory against the accepted floods. `foreseen_auc` is the live version's, on the added ones."""
 
     kept_km2: float
     added_km2: float
     missing_km2: float
-    below_banks: float | None = None
+    added_banks: Banks | None = None
+    accepted_banks: Banks | None = None
     foreseen_auc: float | None = None
 
     @property
@@ -165,9 +181,20 @@ def map_objections(verdict: dict[str, Any], leaks: list[str], trusted: list[str]
     return reasons
 
 
+def follows_terrain(added: Banks | None, accepted: Banks | None) -> bool:
+    """Floods from rain and sewers have no shoreline, so additions to them are held to their own standard."""
+    if added is None:
+        return False
+    if added.below_share >= LEAST_BELOW_BANKS:
+        return True
+    if accepted is None or accepted.below_share >= LEAST_BELOW_BANKS:
+        return False
+    return added.lowness > max(LOWNESS_SHARE * accepted.lowness, STANDARD_ERRORS * added.standard_error)
+
+
 def is_doubtful(change: InventoryChange, skill: Skill) -> bool:
     """Whether floods were added that neither the terrain nor the live version bears out."""
-    if change.foreseen_auc is None or (change.below_banks or 0) >= LEAST_BELOW_BANKS:
+    if change.foreseen_auc is None or follows_terrain(change.added_banks, change.accepted_banks):
         return False
     return change.foreseen_auc < min((skill.best_auc or 1) - FORESEEN_MARGIN, WELL_FORESEEN)
 

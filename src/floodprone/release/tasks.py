@@ -85,9 +85,14 @@ def _compare_floods(record: Record, live: Live | None) -> Compared:
     before = area_km2(accepted.raster, accepted.values) if accepted else 0.0
     change = gate.InventoryChange(kept, added, max(round(before - kept, 9), 0.0))
     if live and accepted and added:
-        scores = open_map_file(live.files["susceptibility.tif"])
-        below_banks, foreseen = floods.added_flood_evidence(raster, record.elevation, scores)
-        change = replace(change, below_banks=below_banks, foreseen_auc=foreseen)
+        change = replace(
+            change,
+            added_banks=floods.measure_banks(raster, record.elevation, [Flood.ADDED], [Flood.NONE]),
+            accepted_banks=floods.measure_banks(
+                raster, record.elevation, [Flood.KEPT, Flood.MISSING], [Flood.NONE, Flood.ADDED]
+            ),
+            foreseen_auc=floods.foreseen_auc(raster, open_map_file(live.files["susceptibility.tif"])),
+        )
     return Compared(raster, raster_blob(raster, "accepted floods", floods.PALETTE), change)
 
 
