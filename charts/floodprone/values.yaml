@@ -48,6 +48,7 @@ retention:
   enabled: true
   cacheDays: 7  # How long a finished job's intermediate results stay for reuse.
   keepDays: null  # How long jobs and superseded dataset versions stay. For ever, if null.
+  auditDays: 400  # How long the audit log's entries stay.
 
 # Further FLOODPRONE_* settings for every service, as NAME: VALUE.
 env: {}

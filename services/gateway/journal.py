@@ -43,24 +43,6 @@ def short_text(field: str, text: str) -> str:
     return text.strip()
 
 
-def page_length(asked: int) -> int:
-    return page_size(asked, 50, 500)
-
-
-def page_start(last: int, token: str) -> int:
-    """Where a list that counts down from `last` goes on."""
-    if token and not re.fullmatch(r"[0-9]{1,10}", token):
-        raise InputError("page_token is not one that this call gave. Leave it empty to start again.")
-    return min(int(token or last), last)
-
-
-def count_down(last: int, size: int, token: str, above: int = 0) -> tuple[range, str]:
-    """A page of the numbers from `last` down to the one after `above`, and the token of the next."""
-    first = page_start(last, token)
-    beyond = max(first - page_length(size), above)
-    return range(first, beyond, -1), str(beyond) if beyond > above else ""
-
-
 class Journals(Generic[M]):
     """The journals of one `noun`, such as "dataset". Records count from 1.
 
@@ -102,7 +84,7 @@ class Journals(Generic[M]):
 
     def page(self, size: int, after: str) -> tuple[list[str], str]:
         names = [n for n in self.names() if n > after and owners.is_visible(self._store, self._noun, n)]
-        size = page_length(size)
+        size = page_size(size)
         return names[:size], names[size - 1] if len(names) > size else ""
 
     def length(self, name: str) -> int:

@@ -6,13 +6,11 @@ import re
 import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
-from itertools import islice
+from pathlib import PurePosixPath
 from threading import Condition
 from typing import Any, TypeVar
 
 from floodprone.api import job_pb2, queue_pb2
-from floodprone.errors import InputError
 from floodprone.store.records import Store
 from floodprone.tasks.codec import Json, decode, dumps, encode
 from floodprone.tasks.versions import code_versions
@@ -122,14 +120,19 @@ class Jobs:
         """Every job, the newest first."""
         return self._ids_in("jobs/")
 
+    def visible_ids(self, after: str) -> Iterator[str]:
+        """The jobs that the caller may see, from the one created just before the job `after`, if any."""
+        ids = self._ids_in("jobs/", after and f"jobs/{after}.json")
+        return (job_id for job_id in ids if is_visible(self._store, "job", job_id))
+
     def ended_ids(self) -> Iterator[str]:
         return self._ids_in("ends/")
 
     def open_ids(self) -> list[str]:
         return list(self._ids_in("open/"))
 
-    def _ids_in(self, folder: str) -> Iterator[str]:
-        return (entry.key.removeprefix(folder).removesuffix(".json") for entry in self._store.entries(folder))
+    def _ids_in(self, folder: str, after: str = "") -> Iterator[str]:
+        return (PurePosixPath(entry.key).stem for entry in self._store.entries(folder, after))
 
     def remove(self, job_id: str) -> None:
         """Delete an ended job's records. Its ending goes last, or it would seem to be running."""
@@ -140,17 +143,6 @@ class Jobs:
     def get(self, job_id: str, outputs: bool = True) -> job_pb2.Job:
         record = self.record(job_id)
         return self._message(record, self.ending(job_id) or self._progress(job_id), outputs)
-
-    def page(self, size: int, after: str) -> tuple[list[job_pb2.Job], str]:
-        """The jobs created before the one named `after`, and the `after` of the next page, if any."""
-        if after and not JOB_ID.fullmatch(after):
-            raise InputError("page_token is not one that ListJobs gave. Leave it empty to start again.")
-        later = (each for each in self.ids() if each > after and is_visible(self._store, "job", each))
-        ids, jobs = list(islice(later, size + 1)), []
-        for job_id in ids[:size]:
-            with suppress(NotFound):  # Retention removed it just now.
-                jobs.append(self.get(job_id, outputs=False))
-        return jobs, ids[-2] if len(ids) > size else ""
 
     def watch(self, job_id: str, active: Callable[[], bool] = lambda: True) -> Iterator[job_pb2.Job]:
         """The job now, after each change and as a heartbeat, until it ends or `active` turns false."""

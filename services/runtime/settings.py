@@ -71,6 +71,7 @@ class Settings(BaseSettings):
     retention: bool = True
     cache_days: float = Field(default=7, ge=0)
     keep_days: float | None = Field(default=None, ge=0)
+    audit_days: float = Field(default=400, gt=0)
     retention_wait_seconds: Seconds = 3600
 
     max_upload: ByteSize = ByteSize(5 * 10**9)

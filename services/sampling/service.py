@@ -12,7 +12,7 @@ from floodprone.client.points import to_columns
 from floodprone.client.settings import to_setting_map
 from floodprone.errors import InputError
 from floodprone_services.runtime.node import Node
-from floodprone_services.runtime.paging import page_size
+from floodprone_services.runtime.paging import UNKNOWN_TOKEN, page_size, page_start
 from floodprone_services.runtime.security.access import needs
 from floodprone_services.runtime.submissions import start_job
 
@@ -39,12 +39,11 @@ class Sampling(sampling_pb2_grpc.SamplingServiceServicer):
 
     @needs("read")
     def ListSamples(self, request: pb.ListSamplesRequest, context: ServicerContext) -> pb.ListSamplesResponse:
-        sampled, token = self._sampled(request.job_id), request.page_token or "0"
-        total = len(sampled.samples)
-        if not (token.isdecimal() and len(token) < 12 and int(token) < total):
-            raise InputError("page_token is not one that ListSamples gave. Leave it empty to start again.")
-        end = min(int(token) + page_size(request.page_size, 1000, 10_000), total)
-        rows, folds = np.arange(int(token), end), np.zeros(total, np.int32)
+        sampled, start = self._sampled(request.job_id), page_start(request.page_token, 0)
+        if start >= (total := len(sampled.samples)):
+            raise InputError(UNKNOWN_TOKEN)
+        end = min(start + page_size(request.page_size, 1000, 10_000), total)
+        rows, folds = np.arange(start, end), np.zeros(total, np.int32)
         for number, split in enumerate(sampled.folds.outer, start=1):
             folds[split.held_out] = number
         page = sampled.samples.take(rows)

@@ -41,7 +41,7 @@
 {{- if .lane }}
 {{- $env = merge $env (dict "FLOODPRONE_LANES" .lane "FLOODPRONE_WORKERS" .tasks) }}
 {{- else }}
-{{- $env = merge $env (dict "FLOODPRONE_RETENTION" $values.retention.enabled "FLOODPRONE_CACHE_DAYS" $values.retention.cacheDays) }}
+{{- $env = merge $env (dict "FLOODPRONE_RETENTION" $values.retention.enabled "FLOODPRONE_CACHE_DAYS" $values.retention.cacheDays "FLOODPRONE_AUDIT_DAYS" $values.retention.auditDays) }}
 {{- with $values.retention.keepDays }}{{ $_ := set $env "FLOODPRONE_KEEP_DAYS" . }}{{ end }}
 {{- end }}
 {{- $http := and (not .lane) $values.gateway.http.enabled }}

@@ -13,9 +13,10 @@ from floodprone.recipe.periods import Period
 from floodprone.recipe.section import DATASET_SCHEME
 from floodprone.store.blobs import Blob, Input
 from floodprone.store.records import Store
-from floodprone_services.gateway.journal import Journals, count_down, now, short_text
+from floodprone_services.gateway.journal import Journals, now, short_text
 from floodprone_services.gateway.schedules.schedules import Schedules
 from floodprone_services.runtime.errors import NotFound, NotReady, OverLimit
+from floodprone_services.runtime.paging import count_down
 from floodprone_services.runtime.security.access import caller, needs
 from floodprone_services.runtime.submissions import MAX_FILES, read_input
 

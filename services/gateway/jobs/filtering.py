@@ -1,9 +1,13 @@
 """A page of the jobs that match a request's filters."""
 
+from contextlib import suppress
+
 from floodprone.api.gateway_pb2 import ListJobsRequest, ListJobsResponse
 from floodprone.api.job_pb2 import Job
-from floodprone_services.runtime.jobs import Jobs
-from floodprone_services.runtime.paging import page_size
+from floodprone.errors import InputError
+from floodprone_services.runtime.errors import NotFound
+from floodprone_services.runtime.jobs import JOB_ID, Jobs
+from floodprone_services.runtime.paging import UNKNOWN_TOKEN, page_size
 
 # The store has no index, so a call that matches little gives a short page instead of reading every job.
 MOST_READ = 500
@@ -19,21 +23,19 @@ def _matches(job: Job, asked: ListJobsRequest) -> bool:
 
 
 def list_jobs(jobs: Jobs, asked: ListJobsRequest) -> ListJobsResponse:
-    size, token, read = page_size(asked.page_size, 50, 500), asked.page_token, 0
-    found = ListJobsResponse()
-    while read < MOST_READ:
-        # A token is a job's id, so a full page can end at any job. Batches grow while little matches.
-        batch, token = jobs.page(min(max(size, read), MOST_READ - read), token)
-        read += len(batch)
-        for job in batch:
+    """A page's token is the id of the last job that was read for it."""
+    size, last, found = page_size(asked.page_size), asked.page_token, ListJobsResponse()
+    if last and not JOB_ID.fullmatch(last):
+        raise InputError(UNKNOWN_TOKEN)
+    for read, job_id in enumerate(jobs.visible_ids(after=last)):
+        if len(found.jobs) == size or read == MOST_READ:
+            found.next_page_token = last
+            break
+        last = job_id
+        with suppress(NotFound):  # Retention removed it just now.
+            job = jobs.get(job_id, outputs=False)
             if job.create_time.ToNanoseconds() < asked.created_after.ToNanoseconds():
-                return found
+                break
             if _matches(job, asked):
                 found.jobs.append(job)
-            if len(found.jobs) == size:
-                found.next_page_token = token if job is batch[-1] else job.id
-                return found
-        if not token:
-            break
-    found.next_page_token = token
     return found

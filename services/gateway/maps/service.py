@@ -8,11 +8,12 @@ from grpc import ServicerContext
 from floodprone.api import maps_pb2 as pb
 from floodprone.api import maps_pb2_grpc
 from floodprone.errors import InputError
-from floodprone_services.gateway.journal import count_down, short_text
+from floodprone_services.gateway.journal import short_text
 from floodprone_services.gateway.maps.maps import Maps, Request, version_number
 from floodprone_services.gateway.schedules.schedules import Schedules
 from floodprone_services.runtime.errors import NotReady, Unavailable
 from floodprone_services.runtime.node import Node
+from floodprone_services.runtime.paging import count_down
 from floodprone_services.runtime.security.access import caller, needs
 
 WATCH_SECONDS = 0.5

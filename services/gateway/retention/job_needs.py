@@ -9,7 +9,7 @@ from threading import Lock
 
 from floodprone.store.records import Store
 from floodprone.tasks.codec import Json, dumps
-from floodprone.tasks.sweeping import Wanted
+from floodprone.tasks.sweeping import Wanted, in_threads
 from floodprone.tasks.versions import Versions
 from floodprone_services.runtime.errors import NotFound
 from floodprone_services.runtime.jobs import Jobs
@@ -32,13 +32,23 @@ class JobNeeds:
         self._store, self._jobs = store, jobs
         self._files: dict[str, JobFiles] = {}
         self._results: dict[str, Wanted] = {}
-        self._lock = Lock()
+        self._lock, self._reading = Lock(), Lock()
 
-    def files(self, job_id: str) -> JobFiles:
-        """An open job is `finished` at infinity."""
-        if known := self._files.get(job_id):
-            return known
-        record, ending = self._jobs.record(job_id), self._jobs.ending(job_id) or {}
+    def files(self, job_ids: list[str]) -> dict[str, JobFiles]:
+        """An open job is `finished` at infinity. One that retention has just removed is left out."""
+        with self._reading:  # A second caller waits for what the first reads, and does not read it too.
+            known = dict(self._files)
+            new = [job_id for job_id in job_ids if job_id not in known]
+            found = known | dict(zip(new, in_threads(self._read_files, new), strict=True))
+        return {job_id: files for job_id in job_ids if (files := found[job_id])}
+
+    def _read_files(self, job_id: str) -> JobFiles | None:
+        # In this order, a job that is being removed is never taken for an open one.
+        ending = self._jobs.ending(job_id) or {}
+        try:
+            record = self._jobs.record(job_id)
+        except NotFound:
+            return None
         wanted, graph = Wanted(self._store), job_id
         wanted.value([record["root"], ending.get("value")])
         if ending.get("state") == "succeeded":
@@ -61,9 +71,10 @@ class JobNeeds:
 
     def read_new(self, results_since: float) -> None:
         """Read the newest jobs, back to the first that is known."""
-        for job_id in list(takewhile(lambda job_id: job_id not in self._files, self._jobs.ended_ids())):
-            with suppress(NotFound):  # Retention is removing it.
-                if (files := self.files(job_id)).finished >= results_since:
+        new = list(takewhile(lambda job_id: job_id not in self._files, self._jobs.ended_ids()))
+        for job_id, files in self.files(new).items():
+            if files.finished >= results_since:
+                with suppress(NotFound):  # Retention is removing it.
                     self.results(job_id, files)
 
     def keep_only(self, job_ids: Iterable[str], results_since: float, current: set[str]) -> None:

@@ -20,6 +20,7 @@ from floodprone_services.gateway.schedules.schedules import Schedules
 from floodprone_services.runtime.errors import NotReady, StoreFull
 from floodprone_services.runtime.jobs import Jobs
 from floodprone_services.runtime.logs import log
+from floodprone_services.runtime.security import audit
 from floodprone_services.runtime.security.access import needs
 from floodprone_services.runtime.settings import Settings
 from floodprone_services.runtime.storage.s3 import check_store
@@ -90,8 +91,7 @@ class Retention:
     def _make_room(self, now: float, removed: sweeping.Garbage) -> bool:
         """Add what goes to `removed`. False if nothing can."""
         wanted, expired = self._survey(now)
-        for job_id in expired:
-            self._jobs.remove(job_id)
+        self._remove_expired(expired, now)
         gone = sweeping.remove_unmarked(wanted, sweeping.find_garbage(wanted, now), ROOM_BYTES)
         removed.results.extend(gone.results)
         removed.blobs.extend(gone.blobs)
@@ -136,14 +136,19 @@ class Retention:
     def _mark(self, now: float) -> pb.RetentionReport:
         wanted, expired = self._survey(now)
         garbage = sweeping.find_garbage(wanted, now)
-        for job_id in expired:
-            self._jobs.remove(job_id)
+        self._remove_expired(expired, now)
         sweeping.mark(self._store, garbage)
         report = _report(pb.RETENTION_STEP_MARKED, expired, garbage)
         # Only a job that is open now can have come by a marked blob without pinning it.
         report.awaited_jobs.extend(self._jobs.open_ids())
         report.sweep_time.FromNanoseconds(int((time.time() + self._settings.retention_wait_seconds) * 1e9))
         return report
+
+    def _remove_expired(self, job_ids: list[str], now: float) -> None:
+        for job_id in job_ids:
+            self._jobs.remove(job_id)
+        old = audit.batches_before(self._store, now - self._settings.audit_days * DAY_SECONDS)
+        sweeping.in_threads(self._store.delete, old)
 
     def _sweep(self, now: float) -> pb.RetentionReport:
         wanted, _ = self._survey(now, expiring=False)
@@ -160,9 +165,8 @@ class Retention:
         running = self._keep_schedules(wanted)
         published, current = self._keep_maps()
         self._keep_datasets(wanted, kept_since)
-        expired, job_ids, graphs = [], list(self._jobs.ids()), set()
-        for job_id in job_ids:
-            files = self._needs.files(job_id)
+        expired, jobs, graphs = [], self._needs.files(list(self._jobs.ids())), set()
+        for job_id, files in jobs.items():
             if expiring and files.finished < kept_since and job_id not in running | published:
                 expired.append(job_id)
                 continue
@@ -170,7 +174,7 @@ class Retention:
             if (files.finished >= reusable_since or job_id in current) and files.graph not in graphs:
                 graphs.add(files.graph)
                 wanted.add(self._needs.results(job_id, files))
-        self._needs.keep_only(job_ids, reusable_since, current)
+        self._needs.keep_only(jobs, reusable_since, current)
         if wanted.lost:
             log.error("blobs are lost", count=len(wanted.lost), keys=sorted(wanted.lost)[:20])
         return wanted, expired

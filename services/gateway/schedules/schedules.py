@@ -12,10 +12,11 @@ from floodprone.api.journal_pb2 import RunPlan, ScheduleRecord
 from floodprone.recipe.loading import parse_recipe
 from floodprone.recipe.section import DATASET_SCHEME, file_paths
 from floodprone.store.records import Store
-from floodprone_services.gateway.journal import Journals, copy, now, page_length, page_start
+from floodprone_services.gateway.journal import Journals, copy, now
 from floodprone_services.gateway.schedules.cron import next_tick
 from floodprone_services.runtime import records
 from floodprone_services.runtime.errors import Conflict, NotReady
+from floodprone_services.runtime.paging import page_size, page_start
 
 # A run in progress has to start again if one of these changes.
 RUN_SETTINGS = ("mode", "gate", "submission", "require_approval")
@@ -206,9 +207,9 @@ class Schedules:
 
     def runs(self, name: str, size: int, token: str) -> tuple[list[pb.Run], str]:
         """A page of runs, each as its last record has it."""
-        first, wanted = self.get(name).created_by, page_length(size)
+        first, last, wanted = self.get(name).created_by, self.journals.length(name), page_size(size)
         runs: list[pb.Run] = []
-        for number in range(page_start(self.journals.length(name), token), first, -1):
+        for number in range(min(page_start(token, last), last), first, -1):
             run = self.journals.read(name, number).schedule.last_run
             if run.number and (not runs or run.number != runs[-1].number):
                 if len(runs) == wanted:

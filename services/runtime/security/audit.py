@@ -5,17 +5,19 @@ in a batch is one entry with a count, and a batch has a limit, so that refusals 
 """
 
 import json
+import re
 import secrets
 import time
-from collections.abc import Iterator
 from contextvars import copy_context
 from datetime import UTC, datetime
+from pathlib import PurePosixPath
 from threading import Lock
 from typing import Any
 
-from floodprone.errors import FloodproneError
+from floodprone.errors import FloodproneError, InputError
 from floodprone.store.records import Store
 from floodprone_services.runtime.logs import log
+from floodprone_services.runtime.paging import UNKNOWN_TOKEN
 from floodprone_services.runtime.security.access import Holder, act_as, holder, team
 from floodprone_services.runtime.security.owners import owner
 
@@ -58,7 +60,7 @@ class AuditLog:
             batch, self._waiting = self._waiting, {}
         if not batch:
             return
-        key = f"{_FOLDER}{16**16 - time.time_ns():016x}-{secrets.token_hex(4)}.jsonl"
+        key = f"{_key_start(time.time_ns())}-{secrets.token_hex(4)}.jsonl"
         try:
             self._store.create(key, "".join(json.dumps(entry) + "\n" for entry in batch.values()).encode())
         except (FloodproneError, OSError) as error:
@@ -70,17 +72,22 @@ class AuditLog:
 
     def page(self, after: str, batches: int) -> tuple[list[Entry], str]:
         """The entries that the caller may see in so many batches, newest first, and the next `after`."""
+        if not re.fullmatch(r"[0-9a-f-]{0,25}", after):
+            raise InputError(UNKNOWN_TOKEN)
         entries: list[Entry] = []
-        for number, name in enumerate(self._batches(after)):
+        for number, batch in enumerate(self._store.entries(_FOLDER, after and f"{_FOLDER}{after}.jsonl")):
             if number == batches:
                 return entries, after
-            lines = (self._store.read(f"{_FOLDER}{name}.jsonl") or b"").splitlines()
+            lines = (self._store.read(batch.key) or b"").splitlines()
             entries += [entry for entry in map(json.loads, reversed(lines)) if team() in ("", entry["team"])]
-            after = name
+            after = PurePosixPath(batch.key).stem
         return entries, ""
 
-    def _batches(self, after: str) -> Iterator[str]:
-        names = (
-            entry.key.removeprefix(_FOLDER).removesuffix(".jsonl") for entry in self._store.entries(_FOLDER)
-        )
-        return (name for name in names if name > after)
+
+def _key_start(time_ns: int) -> str:
+    return f"{_FOLDER}{16**16 - time_ns:016x}"
+
+
+def batches_before(store: Store, seconds: float) -> list[str]:
+    """The keys of the batches written before that time. Unlike a file's time, a key outlasts a restore."""
+    return [batch.key for batch in store.entries(_FOLDER, _key_start(max(int(seconds * 1e9), 1)))]

@@ -215,15 +215,15 @@ class S3Store(Store):
         modified = parsedate_to_datetime(response.headers["Last-Modified"]).timestamp()
         return Entry(key, int(response.headers["Content-Length"]), modified)
 
-    def entries(self, prefix: str, after: str | None = None) -> Iterator[Entry]:
+    def entries(self, prefix: str, after: str = "") -> Iterator[Entry]:
         while page := self._patiently(partial(self._page, prefix, after)):
             yield from page
             if len(page) < PAGE_KEYS:
                 return
             after = page[-1].key
 
-    def _page(self, prefix: str, after: str | None) -> list[Entry]:
-        found = self._minio.list_objects(self._bucket, prefix, recursive=True, start_after=after)
+    def _page(self, prefix: str, after: str) -> list[Entry]:
+        found = self._minio.list_objects(self._bucket, prefix, recursive=True, start_after=after or None)
         return [
             Entry(item.object_name, item.size or 0, item.last_modified.timestamp())
             for item in islice(found, PAGE_KEYS)

@@ -56,8 +56,8 @@ class Store(ABC):
     def stat(self, key: str) -> Entry | None: ...
 
     @abstractmethod
-    def entries(self, prefix: str) -> Iterator[Entry]:
-        """Everything below a prefix that ends in a slash, in the order of the keys."""
+    def entries(self, prefix: str, after: str = "") -> Iterator[Entry]:
+        """Everything below a prefix that ends in a slash, in the order of the keys, from beyond `after`."""
 
     @abstractmethod
     def delete(self, key: str) -> None: ...
@@ -161,10 +161,10 @@ class FolderStore(Store):
             return None
         return Entry(key, status.st_size, status.st_mtime)
 
-    def entries(self, prefix: str) -> Iterator[Entry]:
+    def entries(self, prefix: str, after: str = "") -> Iterator[Entry]:
         paths = (Path(folder, name) for folder, _, names in os.walk(self.root / prefix) for name in names)
         keys = sorted(path.relative_to(self.root).as_posix() for path in paths)
-        return (entry for key in keys if (entry := self.stat(key)))
+        return (entry for key in keys if key > after and (entry := self.stat(key)))
 
     def delete(self, key: str) -> None:
         (self.root / key).unlink(missing_ok=True)

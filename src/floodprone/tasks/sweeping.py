@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import TypeVar
 
@@ -23,6 +24,17 @@ from floodprone.tasks.versions import Versions
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+def _references(tree: Json) -> set[tuple[str, bool]]:
+    """The digest of each blob that a tree names, and whether that is a stored value, which may name more."""
+    return {(sys.intern(node["digest"]), node[TAG] == "stored") for node in nodes(tree) if "digest" in node}
+
+
+@lru_cache(4096)
+def _stored_references(store: Store, digest: str) -> tuple[tuple[str, bool], ...]:
+    """Jobs on one DEM share many stored values, which are slow to parse."""
+    return tuple(_references(json.loads(store.local_path(blob_key(digest)).read_bytes())))
 
 
 @dataclass
@@ -39,19 +51,16 @@ class Wanted:
     _opened: set[str] = field(default_factory=set)
 
     def value(self, tree: Json) -> None:
-        for node in nodes(tree):
-            if "digest" in node:
-                self.digests.add(digest := sys.intern(node["digest"]))
-                if node[TAG] == "stored" and digest not in self._opened:
-                    self._opened.add(digest)
-                    self.value(self._stored_tree(digest))
-
-    def _stored_tree(self, digest: str) -> Json:
-        try:
-            return json.loads(self.store.local_path(blob_key(digest)).read_bytes())
-        except (LostBlob, ValueError):
-            self.lost.add(blob_key(digest))
-            return None
+        waiting = list(_references(tree))
+        while waiting:
+            digest, is_stored = waiting.pop()
+            self.digests.add(digest)
+            if is_stored and digest not in self._opened:
+                self._opened.add(digest)
+                try:
+                    waiting += _stored_references(self.store, digest)
+                except (LostBlob, ValueError):
+                    self.lost.add(blob_key(digest))
 
     def tasks(self, root: Json, versions: Versions) -> None:
         """Every finished task of a job, as far as its graph has grown, with its blobs."""
@@ -87,8 +96,8 @@ def find_garbage(wanted: Wanted, now: float) -> Garbage:
 
 def mark(store: Store, garbage: Garbage) -> None:
     _forget_marks(store)  # Those of a round that was cut short.
-    _each(store.delete, [entry.key for entry in garbage.results])
-    _each(lambda entry: store.create(mark_key(_digest(entry)), b"marked"), garbage.blobs)
+    in_threads(store.delete, [entry.key for entry in garbage.results])
+    in_threads(lambda entry: store.create(mark_key(_digest(entry)), b"marked"), garbage.blobs)
 
 
 def sweep(wanted: Wanted) -> list[Entry]:
@@ -105,7 +114,7 @@ def sweep(wanted: Wanted) -> list[Entry]:
         store.delete(mark_key(digest))
         return entry
 
-    removed = _each(remove, {_digest(entry) for entry in store.entries(MARKS)} - wanted.digests)
+    removed = in_threads(remove, {_digest(entry) for entry in store.entries(MARKS)} - wanted.digests)
     _forget_marks(store)
     return [entry for entry in removed if entry]
 
@@ -122,14 +131,14 @@ def remove_unmarked(wanted: Wanted, garbage: Garbage, least_bytes: int) -> Garba
         if size < least_bytes and _digest(entry) not in wanted.digests:
             chosen.append(entry)
             size += entry.size
-    _each(store.delete, unwanted)
-    _each(store.delete, [entry.key for entry in chosen])
+    in_threads(store.delete, unwanted)
+    in_threads(store.delete, [entry.key for entry in chosen])
     return Garbage(garbage.results, chosen)
 
 
 def _want_blobs_of(wanted: Wanted, results: list[str]) -> None:
     for start in range(0, len(results), 256):
-        for data in _each(wanted.store.read, results[start : start + 256]):
+        for data in in_threads(wanted.store.read, results[start : start + 256]):
             if manifest := parse_manifest(data):
                 wanted.value(manifest["value"])
 
@@ -137,14 +146,14 @@ def _want_blobs_of(wanted: Wanted, results: list[str]) -> None:
 def _forget_marks(store: Store) -> None:
     # Marks first: without its verdict, a mark that a job had pinned would be up for removal again.
     for prefix in (MARKS, VERDICTS):
-        _each(store.delete, [entry.key for entry in store.entries(prefix)])
+        in_threads(store.delete, [entry.key for entry in store.entries(prefix)])
 
 
 def _digest(entry: Entry) -> str:
     return PurePosixPath(entry.key).stem
 
 
-def _each(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def in_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """Requests to a store wait on the network, so more of them run at once than there are cores."""
     with ThreadPoolExecutor(8, "retention") as pool:
         return list(pool.map(function, items))

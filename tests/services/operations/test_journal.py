@@ -5,8 +5,9 @@ import pytest
 
 from floodprone.api.datasets_pb2 import DatasetVersion
 from floodprone.errors import InputError
-from floodprone_services.gateway.journal import Journals, count_down
+from floodprone_services.gateway.journal import Journals
 from floodprone_services.runtime.errors import NotReady
+from floodprone_services.runtime.paging import count_down
 
 
 def journals(store):

@@ -12,6 +12,7 @@ from floodprone.pipeline import plan
 from floodprone.recipe.loading import load_recipe
 from floodprone.store.records import blob_key
 from floodprone_services.runtime.errors import NotReady
+from floodprone_services.runtime.security.audit import AuditLog
 from tests.pipeline.district import GRID
 
 
@@ -126,3 +127,17 @@ def test_two_gateways_never_take_a_step_at_once(gateway, monkeypatch):
     monkeypatch.setattr(gateway.jobs, "ids", ids_while_another_tries)
     whole_round(gateway.retention())
     assert len(refusals) == 2
+
+
+def test_the_audit_log_keeps_only_its_last_days(gateway):
+    audit = AuditLog(gateway.store)
+    audit.add_run("town", "town", "published", 1)
+    between = time.time()
+    audit.add_run("town", "town", "held", 2)
+    retention, month_later = gateway.retention(audit_days=30), between + 30 * 86_400
+
+    retention.dry_run(month_later)
+    assert len(audit.page("", 10)[0]) == 2
+    retention.step(month_later)
+
+    assert [entry["action"] for entry in audit.page("", 10)[0]] == ["Held"]
