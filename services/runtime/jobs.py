@@ -37,10 +37,14 @@ def new_job_id() -> str:
 
 
 class Jobs:
-    """`live` holds the progress of the jobs that this process leads. Others read it from the store."""
+    """`live` holds the progress of the jobs that this process leads. Others read it from the store.
+
+    `last_refused` is when the store last refused one of them.
+    """
 
     def __init__(self, store: Store, broker: Broker, max_open: int) -> None:
         self.live: dict[str, Record] = {}
+        self.last_refused = 0.0
         self._store, self._broker, self._max_open = store, broker, max_open
         self._ended, self._endings = Condition(), 0
         self._open_count, self._counted = 0, 0.0
@@ -192,6 +196,7 @@ class Jobs:
 
     def fail_for_store(self, job_id: str, message: str) -> None:
         """Fail a job that the store has refused. If it refuses that too, this process's callers are told."""
+        self.last_refused = time.time()
         details: Record = {"error": {"message": message, "in_input": False}, "store_refused": True}
         try:
             self.end(job_id, "failed", details)

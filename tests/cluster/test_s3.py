@@ -2,12 +2,16 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from io import BytesIO
 
 import pytest
+from urllib3 import HTTPResponse
 
 from floodprone.errors import InputError
 from floodprone.store.blobs import Blob
 from floodprone.store.records import blob_key
+from floodprone_services.runtime.errors import StoreFull
 from floodprone_services.runtime.storage import s3
 from floodprone_services.runtime.storage.downloads import Downloads
 from tests.cluster.rig import Cluster
@@ -35,6 +39,7 @@ def test_a_listing_runs_on_past_one_page(bucket, monkeypatch):
         bucket.create(key, b"")
 
     assert [entry.key for entry in bucket.entries("jobs/")] == keys
+    assert [entry.key for entry in bucket.entries("jobs/", "jobs/1")] == keys[1:]
 
 
 def test_a_blob_removed_between_tasks_is_written_again(bucket):
@@ -47,6 +52,33 @@ def test_a_blob_removed_between_tasks_is_written_again(bucket):
     bucket.put_bytes(b"tile")
 
     assert bucket.read(key) == b"tile"
+
+
+@pytest.mark.parametrize(
+    ("status", "error", "times", "full"),
+    [
+        (500, "<Code>InternalError</Code><Message>cause(no space left on device)</Message>", 1, True),
+        (400, "<Code>IncompleteBody</Code>", 3, True),
+        (400, "<Code>IncompleteBody</Code>", 2, False),
+        (500, "<Code>InternalError</Code>", 3, False),
+    ],
+)
+def test_a_disk_that_fills_during_a_write_is_told_from_a_passing_fault(
+    bucket, monkeypatch, status, error, times, full
+):
+    """The answers are those of a MinIO on a small disk, which only root can give it."""
+    answers = [
+        HTTPResponse(BytesIO(error.encode()), status=status, preload_content=False) for _ in range(times)
+    ]
+    request = bucket._http.request
+    monkeypatch.setattr(
+        bucket._http, "request", lambda *a, **k: answers.pop() if answers else request(*a, **k)
+    )
+
+    with pytest.raises(StoreFull, match=str(status)) if full else nullcontext():
+        bucket.create("raster.tif", b"cells")
+
+    assert bucket.read("raster.tif") == (None if full else b"cells")
 
 
 @pytest.mark.parametrize("from_file", [True, False])

@@ -59,10 +59,12 @@ class Retention:
         return _report(pb.RETENTION_STEP_DRY_RUN, expired, sweeping.find_garbage(wanted, now))
 
     def step_if_due(self) -> None:
-        """A round a day, and room whenever the store is full."""
+        """A round a day or after a refused job, and room whenever the store is full."""
         record, now = self._journals.last(_JOURNAL)[1], time.time()
         due = record.report.step == pb.RETENTION_STEP_MARKED or now > record.time.seconds + DAY_SECONDS
-        if now >= self._not_before and (due or self._is_full()):
+        # A store with no room for a raster may still take the probe.
+        refused = self._jobs.last_refused > record.time.seconds + 1
+        if now >= self._not_before and (due or refused or self._is_full()):
             self._not_before = now + STEP_SECONDS
             self.step(now)
 
@@ -74,19 +76,20 @@ class Retention:
         return False
 
     def step(self, now: float) -> pb.RetentionReport:
-        """If the store is full, make room first. If it stays full, that is the whole step."""
+        """In a full store, making room is the whole step."""
         removed = sweeping.Garbage([], [])
-        while True:
-            try:
-                check_store(self._store)
-                self._release_claim()
-                return self._claimed_step(now)
-            except StoreFull:
-                if not self._make_room(now, removed):
-                    if removed.results or removed.blobs:
-                        return _report(pb.RETENTION_STEP_SWEPT, [], removed)
-                    metrics.RETENTION_FAILURES.inc()
-                    raise
+        while self._is_full() and self._make_room(now, removed):
+            pass
+        if removed.results or removed.blobs:
+            return _report(pb.RETENTION_STEP_SWEPT, [], removed)
+        try:
+            self._release_claim()
+            return self._claimed_step(now)
+        except NotReady:
+            raise
+        except Exception:
+            metrics.RETENTION_FAILURES.inc()
+            raise
 
     def _make_room(self, now: float, removed: sweeping.Garbage) -> bool:
         """Add what goes to `removed`. False if nothing can."""
@@ -121,9 +124,6 @@ class Retention:
         try:
             report.CopyFrom(self._sweep(now) if marked else self._mark(now))
             record.time.FromSeconds(int(now))
-        except Exception:
-            metrics.RETENTION_FAILURES.inc()
-            raise
         finally:
             record.ClearField("claim_expire_time")
             self._release = number + 2, record

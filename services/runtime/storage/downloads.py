@@ -16,6 +16,7 @@ class Downloads:
 
     def __init__(self, root: Path, limit: int) -> None:
         self._folder, self._limit = FolderStore(root), limit
+        self.scratch = self._folder.scratch
         self._added = limit  # So that the first addition trims what earlier processes left.
 
     def find(self, key: str, keep_seconds: float = 0) -> Path | None:

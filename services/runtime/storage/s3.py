@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import uuid
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
@@ -35,6 +36,8 @@ SMALL_BYTES = 1 << 20
 MULTIPART_BYTES, PART_BYTES = 1 << 30, 32 << 20
 PAGE_KEYS = 1000
 ERROR_BYTES = 4096
+SHORT_BODIES = 3
+_NO_SPACE = "no space left on device"
 _WRONG_KEYS = ("AccessDenied", "InvalidAccessKeyId", "SignatureDoesNotMatch")
 # Faults of one request, though their status blames the caller.
 _PASSING_STATUSES, _PASSING_CODES = (408, 409, 429), ("RequestTimeout", "IncompleteBody")
@@ -82,6 +85,14 @@ def _region(endpoint: str) -> str:
     return named or given or "us-east-1"
 
 
+class _Answer(MinioException):
+    """A response that reports an error."""
+
+    def __init__(self, status: int, code: str, text: str) -> None:
+        super().__init__(f"{status} {code}")
+        self.status, self.code, self.text = status, code, text
+
+
 class S3Store(Store):
     """A request that fails is retried for `patience_seconds`, and then raises `Unavailable`.
 
@@ -110,6 +121,7 @@ class S3Store(Store):
             raise InputError(f"{error}. Check {PREFIX}S3_ENDPOINT and AWS_REGION.") from None
         self._bucket, self._settings, self._patience = bucket, settings, patience_seconds
         self._downloads = Downloads(settings.cache / "downloads", settings.cache_limit)
+        self.cache_scratch = self._downloads.scratch
         self._in_use: set[str] | None = None
 
     def begin_task(self) -> None:
@@ -267,28 +279,37 @@ class S3Store(Store):
         url = self._minio.get_presigned_url(method, self._bucket, key)
         response = self._http.request(method, url, body=body, headers=headers, preload_content=False)
         if response.status >= 300 and response.status != expected:
-            found = re.search(rb"<Code>(\w+)</Code>", response.read(ERROR_BYTES))
+            text = response.read(ERROR_BYTES).decode(errors="replace")
             response.close()
             response.release_conn()
-            code = found[1].decode() if found else response.reason or ""
-            self._raise_if_lasting(response.status, code)
-            raise MinioException(f"{response.status} {code}")
+            found = re.search(r"<Code>(\w+)</Code>", text)
+            raise _Answer(response.status, found[1] if found else response.reason or "", text)
         return response
 
-    def _raise_if_lasting(self, status: int, code: str) -> None:
-        store, cause = f"the store s3://{self._bucket}", f"{status} {code}"
-        if status == 507 or "QuotaExceeded" in code:
-            raise StoreFull(f"{store} is full ({cause}). Give it more room, or let retention make some.")
-        if status < 500 and status not in _PASSING_STATUSES and code not in _PASSING_CODES:
-            raise StoreRefused(f"{store} refuses a request ({cause}). Check its keys, policy and region.")
+    def _raise_if_lasting(self, answer: _Answer, times: int) -> None:
+        """The request has had an answer with this code so many `times`."""
+        store = f"the store s3://{self._bucket}"
+        # MinIO blames a disk that fills during a write on itself, or else on a short body.
+        cut_short = answer.code == "IncompleteBody" and times >= SHORT_BODIES
+        if answer.status == 507 or "QuotaExceeded" in answer.code or _NO_SPACE in answer.text or cut_short:
+            raise StoreFull(f"{store} is full ({answer}). Give it more room, or let retention make some.")
+        passing = answer.status >= 500 or answer.status in _PASSING_STATUSES or answer.code in _PASSING_CODES
+        if not passing:
+            raise StoreRefused(f"{store} refuses a request ({answer}). Check its keys, policy and region.")
 
     def _patiently(self, request: Callable[[], T]) -> T:
+        codes: Counter[str] = Counter()
+
         def attempt() -> T:
             try:
                 return request()
             except S3Error as error:
-                self._raise_if_lasting(error.response.status, error.code or "")
-                raise
+                answer = _Answer(error.response.status, error.code or "", error.message or "")
+            except _Answer as error:
+                answer = error
+            codes[answer.code] += 1
+            self._raise_if_lasting(answer, codes[answer.code])
+            raise answer
 
         faults = (urllib3.exceptions.HTTPError, MinioException)
         retrying = Retrying(
@@ -301,7 +322,5 @@ class S3Store(Store):
             return retrying(attempt)
         except faults as error:
             # The text of an HTTP error may hold a signed URL.
-            cause = (
-                str(error) if type(error) is MinioException else getattr(error, "code", type(error).__name__)
-            )
+            cause = error if isinstance(error, _Answer) else type(error).__name__
             raise Unavailable(f"the store s3://{self._bucket} does not answer ({cause}).") from None

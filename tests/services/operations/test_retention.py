@@ -1,5 +1,6 @@
 import os
 import time
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -141,3 +142,18 @@ def test_the_audit_log_keeps_only_its_last_days(gateway):
     retention.step(month_later)
 
     assert [entry["action"] for entry in audit.page("", 10)[0]] == ["Held"]
+
+
+def test_a_job_that_the_store_refused_brings_the_next_round_forward(gateway):
+    retention = gateway.retention()
+    for _ in range(2):
+        retention.step(time.time() + 2)
+    rounds = keys(gateway, "rounds")
+    retention.step_if_due()
+    assert keys(gateway, "rounds") == rounds
+
+    with patch("time.time", return_value=time.time() + 60):
+        gateway.jobs.fail_for_store(start_plain_job(gateway), "the store is full.")
+        retention.step_if_due()
+
+    assert keys(gateway, "rounds") > rounds
