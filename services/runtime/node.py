@@ -4,6 +4,8 @@ import secrets
 import socket
 import time
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from tempfile import TemporaryFile
 from threading import Event, Thread
 from typing import Any
@@ -20,7 +22,7 @@ from floodprone_services.runtime.security.audit import BATCH_SECONDS
 from floodprone_services.runtime.security.rules import CallRules
 from floodprone_services.runtime.server import Server
 from floodprone_services.runtime.settings import Settings
-from floodprone_services.runtime.storage.s3 import check_store
+from floodprone_services.runtime.storage.s3 import S3Store, check_store
 
 CALL_GRACE_SECONDS = 5
 REVIEW_CALLS_SECONDS = 2
@@ -51,7 +53,9 @@ class Node:
         self.check("store", lambda: check_store(store))
         self.check("broker", broker.check)
         self.check("tokens", server.tokens.check)
-        self.check("scratch disk", _check_scratch_disk)
+        self.check("scratch disk", partial(_check_folder, None))
+        if isinstance(store, S3Store):
+            self.check("cache", partial(_check_folder, store.cache_scratch))
         self.rules = CallRules(store)
         self.every(BATCH_SECONDS, self.rules.audit.flush)
         self.at_exit(self.rules.audit.flush)
@@ -61,12 +65,14 @@ class Node:
         self._server.mount(add, servicer)
 
     def run(self, function: Callable[[], object], awaited: bool = True) -> None:
-        """Run `function`, which returns on `stopping`, on a thread. If it raises, the service exits."""
+        """Run `function` on a thread until `stopping`. If it ends sooner, the service exits."""
 
         def vital() -> None:
             try:
                 function()
-            except Exception:
+                if not self.stopping.is_set():
+                    raise RuntimeError(f"{function} returned before the service stopped")
+            except BaseException:
                 log.exception("a vital thread failed")
                 self._faulted = True
                 self.stopping.set()
@@ -125,6 +131,7 @@ class Node:
         return int(self._faulted)
 
 
-def _check_scratch_disk() -> None:
-    with TemporaryFile() as file:
+def _check_folder(folder: Path | None) -> None:
+    """With no `folder`, that of temporary files."""
+    with TemporaryFile(dir=folder) as file:
         file.write(b"probe")

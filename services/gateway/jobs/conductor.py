@@ -42,6 +42,7 @@ PUBLISHED_PER_TICK = 4
 STUCK_SECONDS = 120
 LONGEST_BACK_OFF = 32
 ORPHAN_SECONDS = 3600
+KEEP_OFFSETS_SECONDS = 3600
 
 
 class Conductor:
@@ -67,11 +68,16 @@ class Conductor:
         node.every(min(1.0, self._settings.reconcile_seconds), self._survey)
         node.every(self._settings.reconcile_seconds, self._list_open_jobs)
         node.every(self._settings.reconcile_seconds, self._refused.record_all)
+        node.every(KEEP_OFFSETS_SECONDS, self._keep_offsets)
         node.check("conductor", self._check)
 
     def _check(self) -> None:
         if time.monotonic() > self._turned + STUCK_SECONDS:
             raise Unavailable(f"no job has been moved forward for {STUCK_SECONDS} s.")
+
+    def _keep_offsets(self) -> None:
+        if self._node.leading:
+            log.debug("offsets kept", topics=self._node.broker.keep_offsets())
 
     def _lead(self, leading: bool) -> None:
         if leading != self._node.leading:

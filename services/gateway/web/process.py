@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from contextlib import suppress
 
 from prometheus_client import Counter
@@ -20,6 +21,8 @@ from floodprone_services.runtime.settings import PREFIX
 
 REQUESTS = Counter("floodprone_http_requests", "HTTP requests that were answered.", ["address", "status"])
 STOP_SECONDS = 8
+# It sends its counts every few seconds, from the loop that answers requests.
+SILENT_SECONDS = 60
 
 
 def mount(node: Node) -> None:
@@ -53,11 +56,12 @@ class _ServerProcess:
         self._input, self._output = self._process.stdin, self._process.stdout
         if fault := json.loads(self._output.readline() or '"the HTTP server could not start."'):
             raise InputError(fault)
-        self._listening = True
+        self._heard, self._listening = time.monotonic(), True
 
     def supervise(self) -> None:
         while True:
             for line in self._output:
+                self._heard = time.monotonic()
                 for address, status, count in json.loads(line):
                     REQUESTS.labels(address, status).inc(count)
             self._listening = False
@@ -70,6 +74,9 @@ class _ServerProcess:
     def check(self) -> None:
         if not self._listening:
             raise Unavailable("it ended, and is starting again.")
+        if time.monotonic() > self._heard + SILENT_SECONDS:
+            self._process.kill()
+            raise Unavailable(f"it has hung for {SILENT_SECONDS} s, and will start again.")
 
     def stop(self) -> None:
         self._input.close()

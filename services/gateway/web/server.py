@@ -112,6 +112,10 @@ def main() -> None:
     except InputError as error:
         return _tell_gateway(str(error))
     app = App(backend)
+
+    async def send_counts() -> None:
+        _tell_gateway(app.take_counts())
+
     config = uvicorn.Config(
         app.routes,
         http=_Connection,
@@ -124,6 +128,8 @@ def main() -> None:
         h11_max_incomplete_event_size=MAX_HEAD_BYTES,
         timeout_keep_alive=min(IDLE_SECONDS, math.ceil(settings.stall_seconds / 2)),
         timeout_graceful_shutdown=5,
+        callback_notify=send_counts,
+        timeout_notify=1,
         ssl_context_factory=(lambda *_: tls.context) if tls else None,
     )
     server = uvicorn.Server(config)
@@ -131,7 +137,6 @@ def main() -> None:
     def do_chores() -> None:
         while not stopping.wait(BATCH_SECONDS):
             backend.audit.flush()
-            _tell_gateway(app.take_counts())
             try:
                 if tls:
                     tls.renew()

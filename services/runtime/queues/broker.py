@@ -59,6 +59,9 @@ class Broker(Protocol):
     def members(self) -> dict[str, list[Member]]:
         """The consumers of each task topic. A topic whose partitions are changing hands is left out."""
 
+    def keep_offsets(self) -> list[str]:
+        """Keep the broker from forgetting how far lanes with no worker had got. Gives those topics."""
+
     def check(self) -> None:
         """Make again whatever the broker has lost. Raises `Unavailable` if it cannot be used."""
 
@@ -99,6 +102,9 @@ class MemoryBroker:
     def members(self) -> dict[str, list[Member]]:
         with self._lock:
             return {topic: list(self._members[topic]) for topic in TASK_TOPICS}
+
+    def keep_offsets(self) -> list[str]:
+        return []
 
     def check(self) -> None:
         """Queues in memory cannot fail."""

@@ -29,6 +29,8 @@ from floodprone_services.runtime.settings import Settings
 
 POLL_MS = 1000
 COMMIT_SECONDS = 5
+JOIN_SECONDS = 30
+STUCK_SECONDS = 60
 
 
 class KafkaBroker:
@@ -38,6 +40,7 @@ class KafkaBroker:
         self._admin: KafkaAdminClient | None = None
         self._admin_lock = Lock()
         self._consumer_fault, self._consumer_failed = "", -math.inf
+        self._polled: dict[str, float] = {}
         with self._administering() as admin:
             self._topic_ids = self._make_topics(admin)
             self._producer = self._new_producer()
@@ -98,6 +101,9 @@ class KafkaBroker:
                 stale.close(timeout=0)
         if time.monotonic() < self._consumer_failed + self._settings.session_seconds:
             raise Unavailable(f"Kafka's topics cannot be read ({self._consumer_fault}).")
+        for topic, polled in self._polled.copy().items():
+            if time.monotonic() > polled + STUCK_SECONDS:
+                raise Unavailable(f"the consumer of {topic} has hung for {STUCK_SECONDS} s.")
 
     def send(self, topic: str, message: bytes, partition: int = 0, then: Then = nothing) -> None:
         def answered(outcome: object) -> None:
@@ -126,18 +132,38 @@ class KafkaBroker:
     def _consume_present_topic(
         self, topic: str, member: Member, deliver: Deliver, stop: Event, holding: Callable[[bool], None]
     ) -> None:
-        ids = self._topic_ids
-        with closing(self._consumer(topic, member)) as consumer:
-            _poll(consumer, deliver, lambda: stop.is_set() or ids != self._topic_ids, holding)
+        def done() -> bool:
+            self._polled[topic] = time.monotonic()
+            return stop.is_set() or ids != self._topic_ids
 
-    def _consumer(self, topic: str, member: Member) -> KafkaConsumer:
+        ids, self._polled[topic] = self._topic_ids, time.monotonic()
+        # The group's description is how the gateway learns who can run what.
+        with closing(self._consumer(topic, f"{member.name}_{member.slots}_{member.version}")) as consumer:
+            _poll(consumer, deliver, done, holding)
+
+    def keep_offsets(self) -> list[str]:
+        """Kafka drops a group's offsets a week after its last member left, whatever was committed since.
+
+        KEDA would then count every message ever sent as lag. So join each empty group, and leave at once.
+        """
+        joined = []
+        for topic, group in self._groups().items():
+            if group["group_state"] == "Empty":
+                deadline = time.monotonic() + JOIN_SECONDS
+                with closing(self._consumer(topic, "offset-keeper")) as consumer:
+                    while not consumer.assignment() and time.monotonic() < deadline:
+                        consumer.poll(POLL_MS)  # Nothing is committed, so a worker still gets all that waits.
+                    if consumer.assignment():
+                        joined.append(topic)
+        return joined
+
+    def _consumer(self, topic: str, client_id: str) -> KafkaConsumer:
         session_ms = int(self._settings.session_seconds * 1000)
         return KafkaConsumer(
             self._named(topic),
             **self._connection,
             group_id=self._named(topic),
-            # The group's description is how the gateway learns who can run what.
-            client_id=f"{member.name}_{member.slots}_{member.version}",
+            client_id=client_id,
             partition_assignment_strategy=[CooperativeStickyAssignor],
             enable_auto_commit=False,
             metrics_enabled=False,
@@ -149,17 +175,20 @@ class KafkaBroker:
             fetch_max_wait_ms=session_ms // 5,
         )
 
-    def members(self) -> dict[str, list[Member]]:
+    def _groups(self) -> dict[str, dict[str, Any]]:
+        """The description of each task topic's group."""
         with self._administering() as admin:
             groups = admin.describe_groups([self._named(topic) for topic in TASK_TOPICS])
             for group in groups.values():
                 # A lane that has never had a worker has no group.
                 if group["error"] and GroupIdNotFoundError.__name__ not in group["error"]:
                     raise KafkaError(group["error"])
-        described = {topic: groups[self._named(topic)] for topic in TASK_TOPICS}
+        return {topic: groups[self._named(topic)] for topic in TASK_TOPICS}
+
+    def members(self) -> dict[str, list[Member]]:
         return {
             topic: [member for entry in group["members"] if (member := _member(entry))]
-            for topic, group in described.items()
+            for topic, group in self._groups().items()
             if group["group_state"] in ("Stable", "Empty", "Dead")
         }
 
