@@ -2,9 +2,11 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -39,7 +41,8 @@ from floodprone.recipe.loading import load_recipe
 from floodprone.tasks.codec import encode
 from floodprone.tasks.runner import compute
 from tests.cluster.formats import recipe_in_every_format
-from tests.cluster.rig import Cluster, log_lines
+from tests.cluster.proxy import ResettingProxy
+from tests.cluster.rig import Cluster, eventually, log_lines
 from tests.conftest import unavailable
 
 RASTERS = ("susceptibility.tif", "classes.tif", "uncertainty.tif", "applicability.tif")
@@ -116,6 +119,28 @@ def test_red_river_is_the_same_as_a_local_run_with_its_tiles_spread_over_workers
         logs = [log_lines(service) for service in six.services if service.name == stage]
         one, other = ({line.get("task") for line in log if line.get("job") == job_id} for log in logs)
         assert one & other, "no step had tiles on both workers"
+
+
+def test_run_carries_on_when_a_proxy_resets_its_idle_stream(six, york, york_job, tmp_path):
+    """A new title needs only the prediction service, which is kept waiting meanwhile."""
+    program = Path(sys.executable).with_name("floodprone")
+    inputs = ["--dem", york["dem"], "--floods", york["floods"], "--set", "title=Behind a proxy"]
+    with closing(ResettingProxy(six["gateway"].address)) as proxy, ExitStack() as waiting:
+        for service in six.services:
+            if service.name == "prediction":
+                service.process.send_signal(signal.SIGSTOP)
+                waiting.callback(service.process.send_signal, signal.SIGCONT)
+        arguments = [program, "run", *inputs, "--out", tmp_path, "--gateway", proxy.address]
+        with subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as run:
+            assert "tasks:" in run.stderr.readline()
+            opened = len(proxy.streams)
+            proxy.reset(2)
+            eventually(lambda: len(proxy.streams) > opened or run.poll() is not None)
+            waiting.close()
+            errors = run.stderr.read()
+
+    assert run.returncode == 0, errors
+    assert (tmp_path / "classes.tif").read_bytes() == (york_job[1] / "classes.tif").read_bytes()
 
 
 def test_points_read_as_they_do_in_the_files(client, york_job):
