@@ -1,7 +1,8 @@
-"""Runs tests on Windows' own Python and wheels, under Wine.
+"""Runs the demo and then tests on Windows' own Python and wheels, under Wine.
 
     python -m deploy.wine [PYTEST_ARGUMENT ...]
 
+With arguments, it runs only those tests.
 It needs micromamba, and Debian's wine, wine64 and binutils-mingw-w64-x86-64.
 """
 
@@ -9,13 +10,28 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from deploy.programs import home
 
 ROOT = Path(__file__).resolve().parents[1]
 PYTHON_VERSION = "3.12"
-TESTS = ("tests/cli", "tests/local/test_folder.py", "tests/local/test_scenario.py", "tests/test_platforms.py")
+DEMO = (
+    "example demo",
+    "run demo/recipe.yaml --out demo/run",
+    "run demo/recipe.yaml --out demo/run --set classes.count=3",
+    "export demo/run --out demo/map.gpkg",
+    "export demo/run --out demo/map.pdf",
+)
+TESTS = (
+    "tests/cli",
+    "tests/open_data",
+    "tests/local/test_folder.py",
+    "tests/local/test_scenario.py",
+    "tests/test_platforms.py",
+)
 LINKER = "x86_64-w64-mingw32-ld"
 # Wheels built with Rust ask for this library, which Wine 8 lacks.
 RANDOM_BYTES = "LIBRARY bcryptprimitives\nEXPORTS\nProcessPrng=advapi32.SystemFunction036\n"
@@ -56,24 +72,32 @@ def install(folder: Path) -> Path:
     return python / "python.exe"
 
 
-def main() -> int:
-    if missing := [name for name in ("micromamba", "wine", LINKER) if not shutil.which(name)]:
-        sys.exit(f"Not on PATH: {', '.join(missing)}.\n\n{__doc__}")
-    folder = home() / "wine"
-    command = ["wine", str(install(folder)), "-u", "-m", "pytest", *(sys.argv[1:] or TESTS)]
+def run_module(python: Path, arguments: Sequence[str], within: Path, folder: Path) -> int:
     # Python under Wine can write only to a pipe.
     with subprocess.Popen(
-        command,
-        cwd=ROOT,
+        ["wine", str(python), "-u", "-m", *arguments],
+        cwd=within,
         env=environment(folder),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-    ) as tests:
-        assert tests.stdout
-        while chunk := os.read(tests.stdout.fileno(), 4096):
+    ) as process:
+        assert process.stdout
+        while chunk := os.read(process.stdout.fileno(), 4096):
             os.write(sys.stdout.fileno(), chunk)
-    return tests.returncode
+    return process.returncode
+
+
+def main() -> int:
+    if missing := [name for name in ("micromamba", "wine", LINKER) if not shutil.which(name)]:
+        sys.exit(f"Not on PATH: {', '.join(missing)}.\n\n{__doc__}")
+    folder = home() / "wine"
+    python, chosen = install(folder), sys.argv[1:]
+    with TemporaryDirectory() as scratch:
+        for command in () if chosen else DEMO:
+            if run_module(python, ["floodprone", *command.split()], Path(scratch), folder):
+                sys.exit(f"`floodprone {command}` failed.")
+    return run_module(python, ["pytest", *(chosen or TESTS)], ROOT, folder)
 
 
 if __name__ == "__main__":

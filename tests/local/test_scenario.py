@@ -54,7 +54,7 @@ def test_a_run_writes_each_flood_and_scenario_and_reports_them(folder):
         assert np.abs(read_tif(run / name / "depth.tif") - truth)[truth > 0].mean() < 0.15
     assert any("3 surveyed depths" in note["text"] for note in summary["notes"])
     assert water["level_error_m"] < 0.2 and water["scenarios"][1]["return_period"] == "about 100 years"
-    report = (run / "report.html").read_text()
+    report = (run / "report.html").read_text("utf-8")
     assert "not a hydraulic model" in report and "<b>Breach" not in report
 
 
