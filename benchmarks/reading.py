@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,6 +30,7 @@ from floodprone.terrain.dem import read_dem
 POLAND = DATA / "dem-poland-large/poland_3arcsec.tif"
 YORK = DATA / "york-2015/20mDTM.tif"
 TABLE = DATA / "table-flood-15k/Flood_data.csv"
+POINT_FILES = ("plain.csv", "untidy.csv", "a.xlsx", "a.gpkg", "a.shp", "a.geojson")
 PEAK_MEMORY = """
 import sys
 from pathlib import Path
@@ -104,27 +106,47 @@ def table(copies):
     row(f"read and check a table of {copies * len(lines):,} samples", f"{seconds:.2f} s")
 
 
-def flood_points(count):
-    """The whole of `floodprone check`, imports included, on reports spread over York's flood."""
-    with rasterio.open(YORK.with_name("york_validation_buffer.tif")) as file, TemporaryDirectory() as folder:
+def write_flood_points(folder, count):
+    """Numbered and dated reports spread over York's flood, in every format of `POINT_FILES`."""
+    import pandas as pd
+    from pyogrio import raw
+
+    with rasterio.open(YORK.with_name("york_validation_buffer.tif")) as file:
         rng, flooded = np.random.default_rng(0), np.argwhere(file.read(1) == 1)
         rows, columns = (rng.choice(flooded, count) + rng.random((count, 2))).T
-        lon, lat = transform(*(file.transform * (columns, rows)), file.crs.to_wkt(), WGS84)
-        np.savetxt(path := Path(folder, "a.csv"), np.c_[lat, lon], "%.6f", ",", header="lat,lon", comments="")
-        command = [sys.executable, "-m", "floodprone", "check", "--dem", YORK, "--floods", path]
-        child = subprocess.Popen(
-            command, env=os.environ | {"FLOODPRONE_CACHE": folder}, stdout=subprocess.DEVNULL
-        )
-        _, status, used = os.wait4(child.pid, 0)
-    assert status == 0
-    row(
-        f"check {count:,} flood points",
-        f"{used.ru_utime + used.ru_stime:.1f} s of CPU, {used.ru_maxrss // 1024} MB",
-    )
+        lon, lat = np.round(transform(*(file.transform * (columns, rows)), file.crs.to_wkt(), WGS84), 6)
+    ids, days = np.arange(count) + 1, rng.choice(np.array(["2015-12-26", "2015-12-27"], object), count)
+    reports = pd.DataFrame({"id": ids, "lat": lat, "lon": lon, "date": days})
+    reports.to_csv(folder / "plain.csv", index=False)
+    reports.to_excel(folder / "a.xlsx", index=False, engine="xlsxwriter")
+    untidy = reports.to_csv(index=False, sep=";", decimal=",")
+    (folder / "untidy.csv").write_text(f"Flood survey\n\n{untidy}\nSource: the council\n")
+    points = shapely.to_wkb(shapely.points(lon, lat))
+    for name in ("a.gpkg", "a.shp", "a.geojson"):
+        raw.write(str(folder / name), points, [ids, days], ["id", "date"], crs=WGS84, geometry_type="Point")
+
+
+def flood_points(count):
+    """The whole of `floodprone check`, imports included."""
+    with TemporaryDirectory() as folder:
+        # A child's peak memory starts from its parent's, so another process writes the files.
+        with ProcessPoolExecutor(1) as writer:
+            writer.submit(write_flood_points, Path(folder), count).result()
+        for name in POINT_FILES:
+            command = ["check", "--memory", "600MB", "--dem", YORK, "--floods", Path(folder, name)]
+            child = subprocess.Popen(
+                [sys.executable, "-m", "floodprone", *command],
+                env=os.environ | {"FLOODPRONE_CACHE": str(Path(folder, f"cache-{name}"))},
+                stdout=subprocess.DEVNULL,
+            )
+            _, status, used = os.wait4(child.pid, 0)
+            assert status == 0
+            cost = f"{used.ru_utime + used.ru_stime:.1f} s of CPU, {used.ru_maxrss // 1024} MB"
+            row(f"check {count:,} flood points in {name}", cost)
 
 
 def main(quick):
-    flood_points(100_000 if quick else 1_000_000)
+    flood_points(30_000 if quick else 1_000_000)
     for path, repeats in ((YORK, 10), (POLAND, 1 if quick else 2)):
         ours, theirs = (
             timed(lambda read=read, path=path: read(path), repeats) for read in (our_dem, their_dem)

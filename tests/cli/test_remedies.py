@@ -50,6 +50,7 @@ def test_a_wildcard_names_every_tile(tmp_path):
         ('dem: "C:\\temp\\new.tif"', "single quotes"),
         ("dem:\n\tpath: dem.tif", "line 2: it has a tab"),
         ("dem: *.tif", "in quotes"),
+        ("dem:\N{NO-BREAK SPACE}dem.tif\nfloods: a.csv", "a plain space after"),
     ],
 )
 def test_a_slip_in_a_recipe_is_told_in_plain_words(tmp_path, text, advice):

@@ -154,6 +154,7 @@ def test_a_raster_of_values_has_damage_cell_by_cell(tmp_path, assess, table):
     [
         ("Water depth (cm);Schaden\n200;80%\n50;30%\n100;40 %\n", {}),
         ("\ufeffTiefe;Anteil\n0;0\n0,5;0,3\n1;0,4\n1,5;\n2;0,8\n", {}),
+        ("depth,loss,remarks\n0.5,0.3,floors\n1,0.4,\n2,0.8,all of it\n", {}),
         ("depth,loss\n0,0\n50 cm,0.3\n100cm,0.4\n200 cm,0.8\n", {}),
         ("shop,h,home\n1,500,30\n1,1000,40\n1,2000,80\n", {"depth": "h", "column": "home", "unit": "mm"}),
         ("depth_m,Shop,Home (%)\n0.5,1,30\n1,1,40\n2,1,80\n", {"by": "use"}),

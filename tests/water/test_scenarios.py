@@ -3,7 +3,8 @@ import pytest
 
 from floodprone.errors import InputError
 from floodprone.recipe.scenarios import RiverGauge
-from floodprone.water.depth.gauges import ReturnPeriods
+from floodprone.water.depth.gauges import ReturnPeriods, read_return_periods
+from tests.files.making import opened, write_text
 from tests.water.valleys import COLUMNS, depth, place, raised, under, valley, waters
 
 GROUND, BED = valley()
@@ -60,3 +61,9 @@ def test_a_bad_scenario_is_refused_with_its_cause(keys, cause):
 def test_a_large_rise_draws_a_warning(water):
     assert not raised(water, rise=1).notes
     assert "only a sketch" in raised(water, rise=4).notes[0].text
+
+
+def test_return_periods_may_give_their_unit_in_every_cell(tmp_path):
+    path = write_text(tmp_path / "a.csv", "return period;level\n10;850 cm\n100;1010,5 cm\n")
+
+    assert read_return_periods(*opened(path)).levels_m == pytest.approx([8.5, 10.105])

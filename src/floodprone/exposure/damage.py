@@ -17,7 +17,7 @@ from floodprone.files.tables.columns import (
     table_name,
     texts,
 )
-from floodprone.files.tables.numbers import numbers
+from floodprone.files.tables.numbers import is_numeric, numbers
 from floodprone.files.tables.opening import read_table
 from floodprone.files.tables.table_file import file_of
 from floodprone.notes import Note
@@ -68,7 +68,8 @@ def read_damage(source: DamageSource, file: Input, features: "DataFrame | None")
     likely = columns_like(table, r".*depth.*") or [table.columns[0]]
     depth = find_column(table, source.depth) if source.depth else likely[0]
     depths_m, unit_note = _depths_m(table, depth, source.unit)
-    others, of_feature = [column for column in table.columns if column != depth], None
+    others = [column for column in table.columns if column != depth]
+    others, of_feature = [column for column in others if is_numeric(table, column)] or others, None
     if source.by:
         if features is None:
             raise InputError(

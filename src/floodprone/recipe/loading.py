@@ -29,6 +29,10 @@ _NOT_A_RECIPE = "`floodprone init` writes a recipe. Data files go after --dem an
 _SLIPS = {
     r"double-quoted.*escape": BACKSLASH_IN_QUOTES,
     r"character '\\t'": "it has a tab, which a recipe cannot. Use spaces.",
+    r"mapping values are not allowed": (
+        "it, or the line above, is not `key: value`. Check its indent, put a plain space after the key's "
+        "colon, and put quotes around a value that holds a colon."
+    ),
     r"scanning an alias": "a value that starts with * must be in quotes, as in '*.tif'.",
 }
 

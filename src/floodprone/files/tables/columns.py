@@ -20,23 +20,8 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 MISSING = frozenset(
-    {
-        "",
-        "na",
-        "n/a",
-        "n.a.",
-        "nan",
-        "nat",
-        "null",
-        "<null>",
-        "<na>",
-        "none",
-        "nd",
-        "n.d.",
-        "nodata",
-        "no data",
-    }
-    | {"missing", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "?", "\\n"}
+    {"", "na", "n/a", "n.a.", "nan", "nat", "null", "<null>", "<na>", "none", "nd", "n.d."}
+    | {"nodata", "no data", "missing", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "?", "\\n"}
     | {"#n/a", "#value!", "#div/0!", "#num!", "#ref!", "#null!"}
 )
 
@@ -87,15 +72,12 @@ def as_text(value: Any) -> str:
 
 
 def texts(table: "DataFrame", column: str) -> list[str]:
-    cells = table[column].tolist()
-    return list(map(str.strip if set(map(type, cells)) == {str} else as_text, cells))
+    return list(map(as_text, table[column].tolist()))
 
 
 def filled_texts(table: "DataFrame", column: str) -> list[str]:
     """Like `texts`, with every word for 'missing' made empty."""
-    cells = texts(table, column)
-    missing = {cell for cell in set(cells) if cell and cell.lower() in MISSING}
-    return ["" if cell in missing else cell for cell in cells] if missing else cells
+    return ["" if cell.lower() in MISSING else cell for cell in texts(table, column)]
 
 
 def distinct_texts(table: "DataFrame", column: str) -> tuple[list[str], IntArray]:

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from floodprone.compute.arrays import FloatArray
 from floodprone.errors import InputError
-from floodprone.files.tables.columns import MISSING, bad_cell, table_name, texts
+from floodprone.files.tables.columns import MISSING, bad_cell, filled_texts, table_name, texts
 from floodprone.files.tables.table_file import file_of
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ def is_numeric(table: "DataFrame", column: str) -> bool:
 def numbers(table: "DataFrame", column: str, voids: bool = True) -> FloatArray:
     """Float64, with NaN for missing cells and, unless `voids` is false, for codes such as -9999."""
     typed = table[column].dtype.kind in "iufb"
-    values = np.array(table[column], np.float64) if typed else _parse(table, column, texts(table, column))
+    values = np.array(table[column], np.float64) if typed else _parse(table, column)
     codes = list(TABLE_VOIDS) if voids else []
     if (nodata := file_of(table).nodata) is not None:
         codes.append(nodata)
@@ -101,25 +102,18 @@ def quantities(table: "DataFrame", column: str) -> tuple[FloatArray, str]:
     return numbers(table, column) * (file.scale or 1) + (file.offset or 0), "".join(units)
 
 
-def _parse(table: "DataFrame", column: str, cells: list[str]) -> FloatArray:
-    stated, usual = file_of(table).decimal, file_of(table).usual_decimal
-    if "," not in (stated, usual) and "_" not in "".join(cells):
-        try:
+def _parse(table: "DataFrame", column: str) -> FloatArray:
+    file, cells = file_of(table), filled_texts(table, column)
+    # Python would read 1_000 as a number.
+    if "," not in (file.decimal, file.usual_decimal) and "_" not in "".join(cells):
+        with suppress(ValueError):
             return np.array([cell or "nan" for cell in cells], np.float64)
-        except ValueError:
-            pass
     found = {cell: readings(cell) for cell in dict.fromkeys(cells) if not _is_missing(cell)}
-    shown = {next(iter(ways)) for ways in found.values() if len(ways) == 1}
-    commas = any("," in cell for cell in found)
-    mark = stated or (
-        next(iter(shown)) if len(shown) == 1 else None if shown else usual or (None if commas else ".")
-    )
-    values = {}
+    mark, values = file.decimal or _decimal_mark(found, file.usual_decimal), {}
     for cell, ways in found.items():
         if not ways:
-            raise bad_cell(
-                table, column, cells.index(cell), "is not a number. Correct it, or leave it empty."
-            )
+            cause = "is not a number. Correct it, or leave it empty."
+            raise bad_cell(table, column, cells.index(cell), cause)
         if mark not in ways and len(set(ways.values())) > 1:
             cause = (
                 f"is ambiguous: it may be {ways['.']:g} or {ways[',']:g}. State the file's decimal mark, "
@@ -128,6 +122,13 @@ def _parse(table: "DataFrame", column: str, cells: list[str]) -> FloatArray:
             raise bad_cell(table, column, cells.index(cell), cause)
         values[cell] = ways.get(mark or ".", next(iter(ways.values())))
     return np.array([values.get(cell, np.nan) for cell in cells], np.float64)
+
+
+def _decimal_mark(found: dict[str, dict[str, float]], usual: str | None) -> str | None:
+    """The one that a column's own cells show, or else the file's. None if that is in doubt."""
+    if shown := {next(iter(ways)) for ways in found.values() if len(ways) == 1}:
+        return shown.pop() if len(shown) == 1 else None
+    return usual or (None if "," in "".join(found) else ".")
 
 
 def unambiguous(value: float) -> str:

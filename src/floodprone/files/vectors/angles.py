@@ -33,13 +33,9 @@ def parse_angle(text: str) -> Angle | None:
         return None
     degrees, minutes, seconds = (float((match[part] or "0").replace(",", ".")) for part in "dms")
     letter = (match["before"] or match["after"] or "")[:1].upper()
-    contradicts = match["sign"] == "-" and letter in ("N", "E")
-    if (
-        max(minutes, seconds) > 60
-        or (match["m"] and degrees % 1)
-        or (match["s"] and minutes % 1)
-        or contradicts
-    ):
+    too_many = max(minutes, seconds) > 60
+    fraction_too_early = (match["m"] and degrees % 1) or (match["s"] and minutes % 1)
+    if too_many or fraction_too_early or (match["sign"] == "-" and letter in ("N", "E")):
         return None
     negative = match["sign"] == "-" or letter in ("S", "W")
     return Angle((degrees + minutes / 60 + seconds / 3600) * (-1 if negative else 1), letter)

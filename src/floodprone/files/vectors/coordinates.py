@@ -103,10 +103,8 @@ def _by_name(source: Source, table: "DataFrame") -> Positions | None:
 def coordinate_columns(table: "DataFrame") -> list[str]:
     """Every column named like a coordinate, whether or not it was used as one."""
     axes = "|".join(axis for pair in _PAIRS[:3] for axis in pair[:2])
-    exact = columns_like(table, rf"(({_FILLER}) ?)*({axes})( ?({_FILLER}))*|{_GEOMETRY}")
-    return exact + [
-        name for east, north, _ in _PAIRS[:3] for pair in _alike(table, east, north) for name in pair
-    ]
+    alike = [name for east, north, _ in _PAIRS[:3] for pair in _alike(table, east, north) for name in pair]
+    return _named(table, axes) + columns_like(table, _GEOMETRY) + alike
 
 
 def no_positions(table: "DataFrame") -> InputError:
@@ -118,6 +116,10 @@ def no_positions(table: "DataFrame") -> InputError:
     )
 
 
+def _named(table: "DataFrame", axis: str) -> list[str]:
+    return columns_like(table, rf"(({_FILLER}) ?)*({axis})( ?({_FILLER}))*")
+
+
 def _alike(table: "DataFrame", east: str, north: str) -> list[tuple[str, str]]:
     """Pairs of names that differ in the axis alone, such as EAST_ED50 and NORTH_ED50."""
     xs, ys = (columns_like(table, rf"(.* )?({axis})( .*|\d+)?") for axis in (east, north))
@@ -125,7 +127,7 @@ def _alike(table: "DataFrame", east: str, north: str) -> list[tuple[str, str]]:
 
 
 def _named_pair(table: "DataFrame", east: str, north: str, loose: bool) -> tuple[str, str] | None:
-    xs, ys = (columns_like(table, rf"(({_FILLER}) ?)*({axis})( ?({_FILLER}))*") for axis in (east, north))
+    xs, ys = _named(table, east), _named(table, north)
     pairs = _alike(table, east, north) if loose else [(x, y) for x in xs for y in ys if x != y]
     if len(pairs) > 1:
         pairs = [(x, y) for x, y in pairs if _without(east, x) == _without(north, y)] or pairs
@@ -193,20 +195,18 @@ def _is_projected(table: "DataFrame", column: str) -> bool:
 def _axis(table: "DataFrame", column: str, degrees: bool) -> tuple[FloatArray, set[str]]:
     """A column's values, and its hemisphere letters. If it is written as angles, that set is not empty."""
     cells = filled_texts(table, column) if table[column].dtype.kind == "O" else []
-    bare = not re.search(r"[^\d.,+\n-]|\d-\d", "\n".join(cells))
-    if bare or all(readings(cell) for cell in cells if cell):
+    only_digits = not re.search(r"[^\d.,+\n-]|\d-\d", "\n".join(cells))
+    if only_digits or all(readings(cell) for cell in cells if cell):
         part = table[[column]]
-        if degrees:  # No angle reaches a thousand, so any comma is a decimal mark.
-            part = part.assign(**{column: [cell.replace(",", ".") for cell in cells]}) if cells else part
+        if degrees and cells:  # No angle reaches a thousand, so any comma is a decimal mark.
+            part = part.assign(**{column: [cell.replace(",", ".") for cell in cells]})
             set_file(part, replace(file_of(table), decimal="."))
-        values, letters = numbers(part, column), set()
-    else:
-        angles = [parse_angle(cell) if cell else Angle(np.nan, "") for cell in cells]
-        if None in angles:
-            cause = "is not a coordinate. Write a number, or an angle such as 53°57'36\"N, or leave it empty."
-            raise bad_cell(table, column, angles.index(None), cause)
-        values, letters = np.array([a.value for a in angles if a]), {a.letter for a in angles if a}
-    return values, letters
+        return numbers(part, column), set()
+    angles = [parse_angle(cell) if cell else Angle(np.nan, "") for cell in cells]
+    if None in angles:
+        cause = "is not a coordinate. Write a number, or an angle such as 53°57'36\"N, or leave it empty."
+        raise bad_cell(table, column, angles.index(None), cause)
+    return np.array([angle.value for angle in angles if angle]), {angle.letter for angle in angles if angle}
 
 
 def _with_other_columns(
@@ -218,14 +218,10 @@ def _with_other_columns(
         for column in columns_like(table, rf"({axis}) ?({names})")[:1]:
             values = values + np.copysign(np.nan_to_num(numbers(table, column)) / parts, values)
             used.append(column)
-    for column in columns_like(table, rf"(({axis}) ?)?(hem\w*|[ne] ?[sw]|ref|dir\w*)"):
+    # A bare 'direction' may be that of the flow, so that name needs the axis before it.
+    for column in columns_like(table, rf"(({axis}) ?)?(hem\w*|[ne] ?[sw])|({axis}) ?(ref|dir\w*)"):
         found = np.array([cell.upper()[:1] for cell in filled_texts(table, column)])
-        # A bare 'direction' may be that of the flow, which has all four letters.
-        if (
-            set(found) - {""}
-            and set(found) <= {*letters, ""}
-            and not plain(column).startswith(("dir", "ref"))
-        ):
+        if (filled := set(found) - {""}) and filled <= set(letters):
             values = np.where(found == letters[1], -np.abs(values), values)
             used.append(column)
     return values
@@ -244,9 +240,8 @@ def _from_one(table: "DataFrame", column: str) -> Positions:
             as_written = letter in "EW" if letter else east_first or max(abs(first), abs(second)) > 360
             values[position] = (first, second) if as_written else (second, first)
         elif cell:
-            raise bad_cell(
-                table, column, position, "is not a pair of coordinates. Write it as in 53.96, -1.08."
-            )
+            cause = "is not a pair of coordinates. Write it as in 53.96, -1.08."
+            raise bad_cell(table, column, position, cause)
     return Positions(values, [column], not (np.abs(values) > 360).any())
 
 

@@ -46,9 +46,10 @@ class _Features:
     def geometries(self, order: IntArray) -> Array:
         import shapely
 
-        found = np.frombuffer(self._points).reshape(-1, 2)
+        found: Array = np.frombuffer(self._points).reshape(-1, 2)
         if self._shapes:
-            found = np.where(np.isnan(found[:, 0]), None, shapely.points(found))
+            missing, found = np.isnan(found[:, 0]), shapely.points(found)
+            found[missing] = None
             found[list(self._shapes)] = list(self._shapes.values())
         return found[order]
 

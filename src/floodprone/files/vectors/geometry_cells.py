@@ -8,14 +8,7 @@ _WKT = re.compile(
     r"(?i)(srid=(\d+);)?\s*(((multi)?(point|linestring|polygon)|geometrycollection)[\s(zm].*)", re.S
 )
 _WKB = re.compile(r"(?i)(0[01][0-9a-f]{40,})")
-_DEPTHS = {
-    "Point": 0,
-    "MultiPoint": 1,
-    "LineString": 1,
-    "MultiLineString": 2,
-    "Polygon": 2,
-    "MultiPolygon": 3,
-}
+_DEPTHS = {"Point": 0, "LineString": 1, "Polygon": 2}
 
 
 def is_geometry(cell: str) -> bool:
@@ -35,7 +28,7 @@ def parse_geometry(cell: str) -> tuple[Any, str | None]:
         return geometry, str(code) if (code := shapely.get_srid(geometry)) > 0 else None
     try:
         return from_geojson(json.loads(cell)), None
-    except (ValueError, LookupError, TypeError, RecursionError, shapely.errors.ShapelyError):
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, shapely.errors.ShapelyError):
         return None, None
 
 
@@ -50,10 +43,11 @@ def from_geojson(geometry: dict[str, Any] | None) -> Any:
         return shapely.GeometryCollection(
             [part for part in map(from_geojson, geometry["geometries"]) if part]
         )
-    depth, coordinates = _DEPTHS[geometry["type"]], geometry["coordinates"]
+    kind, coordinates = geometry["type"], geometry["coordinates"]
+    depth = _DEPTHS[kind.removeprefix("Multi")] + kind.startswith("Multi")
     if not coordinates or (depth == 0 and point_of(coordinates) is None):
         return None
-    return shape({"type": geometry["type"], "coordinates": _flat(coordinates, depth)})
+    return shape({"type": kind, "coordinates": _flat(coordinates, depth)})
 
 
 def point_of(coordinates: list[Any] | None) -> tuple[float, float] | None:

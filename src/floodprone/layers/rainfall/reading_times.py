@@ -7,15 +7,7 @@ import numpy as np
 
 from floodprone.compute.arrays import Array
 from floodprone.errors import InputError
-from floodprone.files.tables.columns import (
-    bad_cell,
-    columns_like,
-    find_column,
-    listed,
-    plain,
-    table_name,
-    texts,
-)
+from floodprone.files.tables.columns import bad_cell, columns_like, find_column, listed, table_name, texts
 from floodprone.files.tables.dates import dates, parse_date
 from floodprone.files.tables.numbers import numbers
 from floodprone.files.tables.table_file import file_of, set_file
@@ -47,20 +39,20 @@ def row_times(table: "DataFrame", columns: list[str]) -> Array:
             f"{table_name(table)}: none of its columns ({listed(table.columns)}) is a date. Name it with "
             "`time:`."
         )
-    clock = columns[-1] if len(columns) > 1 and re.fullmatch(_CLOCK, plain(columns[-1])) else None
+    clock = columns[-1] if len(columns) > 1 and columns[-1] in columns_like(table, _CLOCK) else None
     parts = [column for column in columns if column != clock]
     days = dates(table, parts[0]) if len(parts) == 1 else _from_parts(table, parts)
     return days if clock is None else days.astype("datetime64[D]") + _times_of_day(table, clock)
 
 
 def _from_parts(table: "DataFrame", columns: list[str]) -> Array:
-    years, months = dates(table, columns[0]).astype("datetime64[M]"), _month_numbers(table, columns[1])
-    starts = years + (months - 1).astype("timedelta64[M]")
-    days = numbers(table, columns[2]) if len(columns) > 2 else np.ones(len(table))
-    found = starts.astype("datetime64[D]") + (days - 1).astype("timedelta64[D]")
+    import pandas as pd
+
+    years = pd.DatetimeIndex(dates(table, columns[0])).year
+    days = numbers(table, columns[2]) if len(columns) > 2 else 1
+    parts = pd.DataFrame({"year": years, "month": _month_numbers(table, columns[1]), "day": days})
     # Tables with 31 rows for every month have days that do not exist.
-    found[found.astype("datetime64[M]") != starts] = np.datetime64("NaT")
-    return np.asarray(found.astype("datetime64[s]"))
+    return np.asarray(pd.to_datetime(parts, errors="coerce"), "datetime64[s]")
 
 
 def _month_numbers(table: "DataFrame", column: str) -> Array:

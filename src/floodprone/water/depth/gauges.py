@@ -7,7 +7,7 @@ import numpy as np
 from floodprone.compute.arrays import FloatArray
 from floodprone.errors import InputError, unknown_name
 from floodprone.files.tables.columns import columns_like, listed
-from floodprone.files.tables.numbers import numbers
+from floodprone.files.tables.numbers import numbers, quantities
 from floodprone.files.tables.opening import read_table
 from floodprone.geo.crs import crs_name, extent_text
 from floodprone.geo.grid import Window
@@ -73,7 +73,8 @@ def read_return_periods(source: Source, input: Input) -> ReturnPeriods:
             f"{listed(table.columns, 30)}."
         )
     years = numbers(table, periods[0], voids=False)
-    metres = numbers(table, levels[0]) * column_unit_m(input.name, levels[0], source.unit)
+    values, unit = quantities(table, levels[0])
+    metres = values * column_unit_m(input.name, levels[0], source.unit or unit)
     order = np.argsort(years)
     years, metres = years[order], metres[order]
     rising = (np.diff(years, prepend=0) > 0) & (np.diff(metres, prepend=-np.inf) > 0)
