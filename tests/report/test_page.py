@@ -43,6 +43,7 @@ def test_hostile_names_stay_text(page, town):
 def test_the_methods_cite_what_this_run_used_and_nothing_else(page):
     first_authors = [entry.split()[0].rstrip(",") for entry in page.locator("#methods li").all_inner_texts()]
     assert first_authors == ["Barnes", "Breiman", "Holm", "Meyer", "Mirjalili", "Rennó", "Roberts"]
+    assert "strips across the flood" in page.locator("#methods").inner_text()
 
 
 def test_the_report_does_not_give_away_its_makers_folders(town):

@@ -79,8 +79,9 @@ def _factors(factors: list[Factor], units: str) -> str:
 
 def _sampling(design: dict[str, Any], units: str, recipe: Recipe) -> list[str]:
     others = "observed dry" if design["dry_observed"] else "background"
+    folds = "strips across the flood, made" if design["strips"] else "folds"
     held_out = {
-        "spatial": f"{design['folds']} folds of square blocks {design['block_m'] or 0:,.0f} m wide "
+        "spatial": f"{design['folds']} {folds} of square blocks {design['block_m'] or 0:,.0f} m wide "
         "(Roberts et al. 2017)",
         "events": f"each of {design['folds']} floods in turn",
         "random": f"{design['folds']} random folds",

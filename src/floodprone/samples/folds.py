@@ -24,6 +24,7 @@ class Folds:
 
     `outer` holds each row out once, and gives `auc`. `random` is the papers' split, and gives
     `auc_random`. `blocks` numbers each row's block, which is the row alone in the random scheme.
+    With `in_strips`, each outer fold's blocks lie together, in a strip across the flood.
     """
 
     scheme: Literal["spatial", "random", "events"]
@@ -32,6 +33,7 @@ class Folds:
     blocks: IntArray
     block_m: float | None
     notes: list[Note]
+    in_strips: bool = False
 
     def pooled(self, held_out_scores: Sequence[FloatArray]) -> FloatArray:
         """One score for each sample, from those of each outer fold's held-out rows."""
@@ -48,7 +50,7 @@ def make_folds(samples: Units, settings: ValidationSettings, seed: int, source: 
     rng, labels, scheme = np.random.default_rng(seed), samples.labels, settings.scheme
     _require_enough(labels, settings.folds, source)
     blocks: IntArray = np.arange(len(samples))
-    notes, block_m = [], None
+    notes, block_m, in_strips = [], None, False
     if scheme == "spatial" and not samples.located:
         scheme = "random"
         notes.append(
@@ -67,7 +69,8 @@ def make_folds(samples: Units, settings: ValidationSettings, seed: int, source: 
         outer = _splits(_share_out(labels, blocks, settings.folds, rng))
     if scheme == "spatial" and not settings.block_m:
         strips = _splits(_strips(samples, blocks, settings.folds))
-        outer = strips if len(strips) == settings.folds and _can_learn(labels, strips) else outer
+        in_strips = len(strips) == settings.folds and _can_learn(labels, strips)
+        outer = strips if in_strips else outer
     if not _can_learn(labels, outer):
         remedy = (
             "Give at least two events" if scheme == "events" else "Lower `validation.block_m`, or add floods"
@@ -77,7 +80,7 @@ def make_folds(samples: Units, settings: ValidationSettings, seed: int, source: 
             f"from. {remedy}, or use `validation.scheme: random`."
         )
     random = _random_split(labels, settings.split[-1] / sum(settings.split), rng)
-    return Folds(scheme, outer, random, blocks, block_m, notes)
+    return Folds(scheme, outer, random, blocks, block_m, notes, in_strips)
 
 
 def _can_learn(labels: IntArray, splits: list[Split]) -> bool:

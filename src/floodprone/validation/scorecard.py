@@ -141,6 +141,7 @@ def _design(validation: Validation, held_out: dict[str, FloatArray]) -> dict[str
         "scheme": folds.scheme,
         "folds": len(folds.outer),
         "block_m": folds.block_m,
+        "strips": folds.in_strips,
         "flooded_samples": flooded.sum(),
         "dry_samples": (~flooded).sum(),
         "dry_observed": validation.dry_observed,
