@@ -48,7 +48,10 @@ class _ServerProcess:
 
     def _start(self) -> None:
         command = [sys.executable, "-P", "-m", f"{__package__}.server"]
-        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # Its idle threads spin between tiles.
+        environment = os.environ | {
+            "OPENBLAS_NUM_THREADS": "1",  # Its idle threads spin between tiles.
+            "GDAL_CACHEMAX": "32",  # MB. The server keeps blocks itself, and GDAL would take 5% of memory.
+        }
         self._process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
         )
