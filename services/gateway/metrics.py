@@ -6,7 +6,6 @@ from prometheus_client import Counter
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from floodprone.api.schedules_pb2 import RunOutcome
 from floodprone_services.gateway.journal import now
 from floodprone_services.gateway.maps.maps import Maps
 from floodprone_services.gateway.schedules.schedules import Schedules, due_time
@@ -27,10 +26,6 @@ _GAUGES = {
     "map_age_seconds": "Since the live version was made.",
     "map_reserve_auc": "Of the live version, on the reserved ground.",
 }
-
-
-def outcome_label(outcome: "RunOutcome.ValueType") -> str:
-    return str(RunOutcome.Name(outcome)).removeprefix("RUN_OUTCOME_").lower()
 
 
 class Standing(Collector):

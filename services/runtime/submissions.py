@@ -4,15 +4,14 @@ import re
 from typing import TYPE_CHECKING
 
 from floodprone.api import job_pb2
-from floodprone.client.settings import plain
 from floodprone.errors import InputError
-from floodprone.recipe.loading import parse_recipe
 from floodprone.recipe.recipe import Recipe
 from floodprone.recipe.section import file_paths
 from floodprone.store.blobs import Blob, Input, Inputs
 from floodprone.store.records import Store, blob_key
 from floodprone_services.runtime.errors import OverLimit
 from floodprone_services.runtime.node import Node
+from floodprone_services.runtime.recipes import submitted_recipe
 from floodprone_services.runtime.security.access import caller
 
 if TYPE_CHECKING:
@@ -29,13 +28,9 @@ def checked_digest(text: str) -> str:
 
 
 def read_submission(submission: job_pb2.Submission, node: Node) -> tuple[Recipe, Inputs]:
-    if not submission.WhichOneof("source"):
-        raise InputError("the submission has no recipe. Set `recipe` or `recipe_yaml`.")
     if (count := sum(len(given.files) for given in submission.inputs.values())) > MAX_FILES:
         raise OverLimit(f"the submission names {count:,} files, and the limit is {MAX_FILES:,}. Merge some.")
-    recipe = parse_recipe(
-        plain(submission.recipe) if submission.HasField("recipe") else submission.recipe_yaml
-    )
+    recipe = submitted_recipe(submission)
     inputs: Inputs = {}
     for path in file_paths(recipe):
         if path in submission.inputs:

@@ -17,6 +17,7 @@ from floodprone_services.gateway.journal import Journals, now, short_text
 from floodprone_services.gateway.schedules.schedules import Schedules
 from floodprone_services.runtime.errors import NotFound, NotReady, OverLimit
 from floodprone_services.runtime.paging import count_down
+from floodprone_services.runtime.recipes import dataset_name
 from floodprone_services.runtime.security.access import caller, needs
 from floodprone_services.runtime.submissions import MAX_FILES, read_input
 
@@ -26,14 +27,6 @@ QUALITIES = ("unit", "statistic", "period")
 def input_message(given: Input) -> job_pb2.Input:
     files = [job_pb2.File(name=n, sha256=b.digest, size=b.size) for n, b in sorted(given.files.items())]
     return job_pb2.Input(main=given.main, files=files)
-
-
-def _parts(path: str) -> tuple[str, str, str]:
-    return path.removeprefix(DATASET_SCHEME).partition("@")
-
-
-def dataset_name(path: str) -> str:
-    return _parts(path)[0]
 
 
 def differing_quality(first: pb.Quantity, second: pb.Quantity) -> str | None:
@@ -64,11 +57,11 @@ class Datasets:
 
     def named_by(self, path: str) -> pb.DatasetVersion:
         """The version that a recipe's `dataset:NAME` or `dataset:NAME@3` stands for just now."""
-        name, at, number = _parts(path)
+        _, at, number = path.partition("@")
         if at and not re.fullmatch(r"latest|[1-9][0-9]{0,8}", number):
             raise InputError(f"{path}: write dataset:NAME for the latest version, or dataset:NAME@3.")
         try:
-            return self.get(name, int(number) if number.isdigit() else 0)
+            return self.get(dataset_name(path), int(number) if number.isdigit() else 0)
         except NotFound as error:
             raise InputError(f"{path}: {error}") from None
 

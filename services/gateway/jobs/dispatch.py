@@ -44,7 +44,10 @@ class Dispatcher:
     def add(self, order: Order, first: bool = False) -> None:
         self._turns.add(order.job_id, order.owner)
         orders = self._waiting.setdefault(order.job_id, deque())
-        orders.appendleft(order) if first else orders.append(order)
+        if first:
+            orders.appendleft(order)
+        else:
+            orders.append(order)
         self._backlog += 1
 
     def _next_turn(self, members: list[Member], load: Counter[str]) -> tuple[Order, Member] | None:
@@ -60,14 +63,11 @@ class Dispatcher:
                 return orders.popleft(), member
         return None
 
-    def drop(self, job_id: str) -> list[str]:
-        """Forget a job, and give the keys of its tasks that had been sent."""
+    def drop(self, job_id: str) -> None:
         self._turns.discard(job_id)
         self._backlog -= len(self._waiting.pop(job_id, ()))
-        keys = [key for key, order in self.sent.items() if order.job_id == job_id]
-        for key in keys:
+        for key in [key for key, order in self.sent.items() if order.job_id == job_id]:
             del self.sent[key]
-        return keys
 
     def regroup(self, members: list[Member]) -> None:
         """Take in who the workers now are. Kafka gives a lost worker's tasks to its partitions' heirs."""

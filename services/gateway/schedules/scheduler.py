@@ -13,9 +13,10 @@ from functools import lru_cache
 from floodprone.api import job_pb2, maps_pb2
 from floodprone.api import schedules_pb2 as pb
 from floodprone.api.journal_pb2 import MapRecord, ScheduleRecord
+from floodprone.cli.listing import word
 from floodprone.errors import InputError
 from floodprone_services.gateway import metrics
-from floodprone_services.gateway.datasets.datasets import Datasets, dataset_name
+from floodprone_services.gateway.datasets.datasets import Datasets
 from floodprone_services.gateway.journal import now
 from floodprone_services.gateway.maps.history import History
 from floodprone_services.gateway.maps.maps import Maps
@@ -32,6 +33,7 @@ from floodprone_services.gateway.schedules.schedules import (
 from floodprone_services.runtime.errors import Conflict, NotFound, Refusal
 from floodprone_services.runtime.jobs import Jobs
 from floodprone_services.runtime.logs import log
+from floodprone_services.runtime.recipes import dataset_name
 from floodprone_services.runtime.security.audit import AuditLog
 
 PASS_SECONDS = 0.25
@@ -107,7 +109,7 @@ class Scheduler:
                 if run.job_id and journals.last(name)[1].deleted:
                     self._jobs.end(run.job_id, "cancelled")
             elif not record.HasField("plan"):
-                outcome = metrics.outcome_label(run.outcome)
+                outcome = word(run, "outcome")
                 metrics.RUNS.labels(outcome).inc()
                 log.info("run ended", schedule=name, run=run.number, job=run.job_id, outcome=outcome)
                 if self._audit and run.job_id:
@@ -163,8 +165,7 @@ class Scheduler:
         remap = self._remap(record)
         inputs = remap.current_inputs()
         if same := remap.repeated(inputs):
-            state = maps_pb2.VersionState.Name(same.state).removeprefix("VERSION_STATE_").replace("_", " ")
-            message = f"the inputs are those of version {same.number}, which is {state.lower()}."
+            message = f"the inputs are those of version {same.number}, which is {word(same, 'state')}."
             if same.state in (maps_pb2.VERSION_STATE_HELD, maps_pb2.VERSION_STATE_DECLINED):
                 message += f" The gate held it because {_because(same)}"
                 end_run(record, pb.RUN_OUTCOME_HELD, same.number, message)

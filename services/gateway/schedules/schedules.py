@@ -10,13 +10,13 @@ from floodprone.api import job_pb2
 from floodprone.api import schedules_pb2 as pb
 from floodprone.api.journal_pb2 import RunPlan, ScheduleRecord
 from floodprone.recipe.loading import parse_recipe
-from floodprone.recipe.section import DATASET_SCHEME, file_paths
 from floodprone.store.records import Store
 from floodprone_services.gateway.journal import Journals, copy, now
 from floodprone_services.gateway.schedules.cron import next_tick
 from floodprone_services.runtime import records
 from floodprone_services.runtime.errors import Conflict, NotReady
 from floodprone_services.runtime.paging import page_size, page_start
+from floodprone_services.runtime.recipes import datasets_in
 
 # A run in progress has to start again if one of these changes.
 RUN_SETTINGS = ("mode", "gate", "submission", "require_approval")
@@ -48,7 +48,7 @@ def differing(first: pb.Schedule, second: pb.Schedule) -> list[str]:
 
 @lru_cache(1024)
 def dataset_paths(recipe_yaml: str) -> tuple[str, ...]:
-    return tuple(path for path in file_paths(parse_recipe(recipe_yaml)) if path.startswith(DATASET_SCHEME))
+    return datasets_in(parse_recipe(recipe_yaml))
 
 
 def plan_afresh(record: ScheduleRecord) -> None:

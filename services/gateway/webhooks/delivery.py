@@ -7,6 +7,7 @@ crash the leading gateway starts again from the first that has no note.
 import json
 import time
 from functools import partial
+from pathlib import PurePosixPath
 
 from prometheus_client import Counter, Gauge
 
@@ -67,7 +68,7 @@ class Delivery:
         """Gives the number that still wait."""
         if name not in self._taken:
             keys = [entry.key for entry in self._store.entries(f"{self._folder}maps/{name}/")]
-            self._taken[name] = int(keys[-1][-15:-5]) if keys else 0
+            self._taken[name] = int(PurePosixPath(keys[-1]).stem) if keys else 0
         events = self._maps.even_if_deleted(name).events[self._taken[name] :]
         due = [event for event in events if event.time.ToNanoseconds() / 1e9 >= self._since]
         while due and self._send(due[0]):

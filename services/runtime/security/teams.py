@@ -10,11 +10,9 @@ from typing import Any
 from google.protobuf.message import Message
 
 from floodprone.api import gateway_pb2, job_pb2, recipe_pb2, schedules_pb2
-from floodprone.client.settings import plain
-from floodprone.recipe.loading import parse_recipe
-from floodprone.recipe.section import DATASET_SCHEME, file_paths
 from floodprone.store.records import Store
 from floodprone_services.runtime.errors import Conflict, Forbidden
+from floodprone_services.runtime.recipes import dataset_name, datasets_in, submitted_recipe
 from floodprone_services.runtime.security import owners
 from floodprone_services.runtime.security.access import team
 
@@ -60,14 +58,6 @@ def named_in(request: Message) -> Iterator[tuple[str, str]]:
                     yield NAMING_FIELDS[field.name], name
 
 
-def _datasets_in(submission: job_pb2.Submission) -> list[str]:
-    if not submission.WhichOneof("source"):
-        return []
-    source = plain(submission.recipe) if submission.HasField("recipe") else submission.recipe_yaml
-    paths = [path for path in file_paths(parse_recipe(source)) if path.startswith(DATASET_SCHEME)]
-    return [path.removeprefix(DATASET_SCHEME).partition("@")[0] for path in paths]
-
-
 def confine(store: Store, call: str, request: Any) -> None:
     """Refuse a request that names anything but the caller's team's own."""
     if not team() or call in _OPEN_TO_ALL:
@@ -85,9 +75,9 @@ def confine(store: Store, call: str, request: Any) -> None:
         else:
             owners.require_visible(store, noun, name)
     for part in _parts(request):
-        if isinstance(part, job_pb2.Submission):
-            for name in _datasets_in(part):
-                owners.require_visible(store, "dataset", name)
+        if isinstance(part, job_pb2.Submission) and part.WhichOneof("source"):
+            for path in datasets_in(submitted_recipe(part)):
+                owners.require_visible(store, "dataset", dataset_name(path))
     if getattr(request, "request_id", ""):
         # Otherwise a repeated id would be answered with another team's job.
         request.request_id = f"{team()}/{request.request_id}"

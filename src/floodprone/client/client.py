@@ -13,12 +13,12 @@ from numpy.typing import ArrayLike
 
 from floodprone.api import gateway_pb2, gateway_pb2_grpc, job_pb2
 from floodprone.api.job_pb2 import Job
-from floodprone.api.retention_pb2 import RetentionReport
+from floodprone.api.retention_pb2 import RetentionReport, RunRetentionRequest
+from floodprone.api.retention_pb2_grpc import RetentionServiceStub
 from floodprone.client.connection import Connection
 from floodprone.client.datasets import DatasetClient
 from floodprone.client.maps import MapClient
 from floodprone.client.points import Points, point_columns, point_queries
-from floodprone.client.retention import run_retention
 from floodprone.client.schedules import ScheduleClient
 from floodprone.client.transfer import download_blobs, upload_missing
 from floodprone.errors import FloodproneError, InputError, unknown_name
@@ -31,6 +31,7 @@ from floodprone.store.blobs import Blob, Inputs
 from floodprone.tasks.graph import TaskCounts
 
 GOALS = {name.removeprefix("GOAL_").lower(): goal for name, goal in job_pb2.Goal.items() if goal}
+RETENTION_SECONDS = 3600
 
 
 class Client:
@@ -213,7 +214,8 @@ class Client:
 
     def retention(self, dry_run: bool = False) -> RetentionReport:
         """Take retention's next step on the gateway's store, or only report what it would remove."""
-        return run_retention(self.connection, dry_run)
+        method = RetentionServiceStub(self.connection.channel).RunRetention
+        return self.connection.call(method, RunRetentionRequest(dry_run=dry_run), RETENTION_SECONDS)
 
 
 def _succeeded(job: Job) -> Job:
