@@ -305,6 +305,7 @@ def test_a_long_edge_bends_as_it_is_reprojected(tmp_path):
     assert shapely.contains_xy(found, X[2], Y[2] + np.array([2, -2])).tolist() == [True, False]
 
 
+@pytest.mark.filterwarnings("ignore:Field day of type Date")
 @pytest.mark.parametrize("heights", [False, True])
 @pytest.mark.parametrize("name", ["a.gpkg", "a.shp", "a.gdb", "a.geojson"])
 def test_a_long_layer_of_points_reads_like_a_short_one(tmp_path, monkeypatch, name, heights):

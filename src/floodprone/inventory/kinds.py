@@ -51,8 +51,11 @@ def require_one_kind(table: "DataFrame", places: tuple[str, ...], event: str | N
     for column in columns:
         if plain(column) == plain(event):
             continue
+        varied = table[column].iloc[:5000].nunique() > 4 * _MOST_NAMED_KINDS
+        if varied and not is_numeric(table, column):
+            continue
         # Of a long table's measurements, only whether they are 0 can say anything.
-        if table[column].dtype.kind in "fiu" and table[column].iloc[:5000].nunique() > 4 * _MOST_NAMED_KINDS:
+        if varied and table[column].dtype.kind in "fiu":
             if _has_telling_zeros(column, table[column].to_numpy()):
                 found[column] = f"0 in {int((table[column] == 0).sum()):,} of {len(table):,} rows"
             continue

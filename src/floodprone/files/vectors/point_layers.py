@@ -3,6 +3,7 @@
 The stream leaves curves, coded fields and undeclared encodings as they are stored, so it serves nothing else.
 """
 
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,10 @@ def _values(field: Any) -> Array:
     if kind in ("INT16", "INT32", "INT64", "FLOAT", "DOUBLE"):
         may_be_null = len(field.buffer(0)) > 0
         return np.array(field.to_pylist(), float) if may_be_null else np.array(field.buffer(1))
-    values = field.to_pylist()
+    if kind == "STRING":  # Slicing is twice as fast as to_pylist. A null is empty.
+        ends, text = np.array(field.buffer(1)).tolist(), bytes(field.buffer(2))
+        values = [text[start:end].decode() for start, end in pairwise(ends)]
+    else:
+        values = field.to_pylist()
     shared: dict[Any, Any] = {}
     return np.fromiter(map(shared.setdefault, values, values), object, len(values))
