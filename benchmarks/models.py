@@ -1,6 +1,6 @@
 """Whole runs of each untuned model against the default run, and small searches of forests.
 
-`--against=COMMAND` also times the searches with another install's `floodprone`. Times are CPU seconds.
+`--against=COMMAND` also times the searches with another install's `floodprone`.
 """
 
 import json
@@ -27,13 +27,13 @@ SEARCHES = [
 
 
 def whole_run(command, dem, floods, *settings):
-    """The CPU time with an empty cache, and the held-out AUC."""
+    """The time with an empty cache, and the held-out AUC."""
     with TemporaryDirectory() as folder:
         words = [command, "run", "--dem", DATA / dem, "--floods", DATA / floods, "--out", f"{folder}/run"]
         words += [f"--set={setting}" for setting in settings]
         environment = os.environ | {"FLOODPRONE_CACHE": f"{folder}/cache"}
         timing = timed(lambda: subprocess.run(words, env=environment, check=True, capture_output=True))
-        return timing.cpu, json.loads(Path(folder, "run/summary.json").read_text())["models"][0]["auc"]
+        return timing.wall, json.loads(Path(folder, "run/summary.json").read_text())["models"][0]["auc"]
 
 
 def untuned(names):
