@@ -52,9 +52,12 @@ def _holds_a_table(top: Rows) -> bool:
 
 
 def _rows(file: Staged, sheet: Any) -> Iterator[Row]:
-    cells = sheet.height * sheet.width
-    limits.require_at_most(file.name, cells, limits.MAX_TABLE_CELLS, "cells in a sheet", _STRAY_CELLS)
-    return enumerate((list(map(_cell_text, values)) for values in sheet.iter_rows()), 1)
+    cells = 0
+    for number, values in enumerate(sheet.iter_rows(), 1):
+        if values.count("") < len(values):
+            cells += len(values)
+            limits.require_at_most(file.name, cells, limits.MAX_TABLE_CELLS, "or more cells", _STRAY_CELLS)
+            yield number, list(map(_cell_text, values))
 
 
 def _cell_text(value: Any) -> str:
