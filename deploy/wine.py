@@ -64,7 +64,7 @@ def install(folder: Path) -> Path:
     (python / "Lib" / "sitecustomize.py").write_text("import _winapi\ndel _winapi.CopyFile2\n")
     uv = [str(Path(sys.executable).with_name("uv")), "pip", "install", "--quiet"]
     windows = ["--python-platform", "windows", "--python-version", PYTHON_VERSION]
-    wanted = ["-c", "requirements.lock", "-r", "pyproject.toml", "pytest", "pytest-timeout"]
+    wanted = ["-c", "requirements.lock", "-r", "pyproject.toml", "geopandas", "pytest", "pytest-timeout"]
     target = ["--target", str(python / "Lib" / "site-packages")]
     subprocess.run([*uv, *windows, *target, "--only-binary", ":all:", *wanted], cwd=ROOT, check=True)
     # For its version number. The code comes from src, whose files keep their dates and so their kernels.
