@@ -15,10 +15,10 @@ import floodprone
 from floodprone.compute.cores import THREAD_VARIABLES, spread
 from floodprone.compute.process import SharedSetting
 from floodprone.files.sidecars import gather_inputs
-from floodprone.local.running import Machine, cache_store
+from floodprone.local.running import Machine
 from floodprone.recipe.loading import load_recipe
 from floodprone.store.blobs import Blob
-from floodprone.tasks.pruning import prune
+from floodprone.tasks.pruning import cache_store, prune
 from tests.sites import make_site, read_tif
 
 STATE = """

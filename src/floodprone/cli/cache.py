@@ -14,8 +14,7 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what would be 
 @app.command()
 def info() -> None:
     """Show where this machine's cache is, and its size."""
-    from floodprone.local.running import cache_store
-    from floodprone.tasks.pruning import cache_limit, cache_size
+    from floodprone.tasks.pruning import cache_limit, cache_size, cache_store
 
     store = cache_store()
     print(f"{store.root}: {_size(cache_size(store))}, with a limit of {_size(cache_limit())}")
@@ -29,10 +28,9 @@ def prune(
     dry_run: DryRun = False,
 ) -> None:
     """Remove results from this machine's cache. No run's folder is touched."""
-    from floodprone.local import running
     from floodprone.tasks import pruning
 
-    pruned = pruning.prune(running.cache_store(), pruning.parse_size(keep, "--keep"), dry_run)
+    pruned = pruning.prune(pruning.cache_store(), pruning.parse_size(keep, "--keep"), dry_run)
     removed = f"{_size(pruned.removed_bytes)} in {pruned.removed_files:,} files"
     print(f"{'Would remove' if dry_run else 'Removed'} {removed}, leaving {_size(pruned.kept_bytes)}.")
 

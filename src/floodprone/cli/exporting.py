@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from floodprone.cli import options
+from floodprone.cli.imports import import_pyogrio_alone
 from floodprone.cli.terminal import say
 
 
@@ -35,6 +36,7 @@ def export(
     """Write a run or a scenario as polygons, a workbook or a PDF map sheet."""
     from floodprone.local import exporting
 
+    import_pyogrio_alone()
     done = exporting.export(
         run_dir,
         out,

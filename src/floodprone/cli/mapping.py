@@ -1,13 +1,12 @@
 """The commands that write rasters: `run`, `predict` and `factors`."""
 
-import sys
 from dataclasses import asdict
-from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from floodprone.cli import options
+from floodprone.cli.imports import import_pyogrio_alone
 from floodprone.cli.remote import GatewayOption, run_on_gateway
 from floodprone.cli.terminal import note_lines, outcome, progress, say
 from floodprone.errors import InputError
@@ -38,21 +37,9 @@ def run(
         else:
             from floodprone.local.running import Machine, run_locally
 
-            _import_pyogrio_alone()
+            import_pyogrio_alone()
             summary = run_locally(loaded, out, Machine.limited(workers, memory, watch))
     say(outcome(summary, out))
-
-
-def _import_pyogrio_alone() -> None:
-    """It would import pandas too, for data frames that we never ask it for: a tenth of a small run."""
-    hidden = [name for name in ("pandas", "geopandas") if name not in sys.modules]
-    # Python takes None for a module that is not installed.
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
-    try:
-        import_module("pyogrio")
-    finally:
-        for name in hidden:
-            del sys.modules[name]
 
 
 def predict(

@@ -5,7 +5,7 @@ import math
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
@@ -134,3 +134,9 @@ def spread(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         return [function(item) for item in work]
     context = copy_context()
     return list(_pool(core_count()).map(lambda item: context.copy().run(function, item), work))
+
+
+def spread_in_turns(function: Callable[[T], R], items: Sequence[T], at_once: int) -> Iterator[R]:
+    """As `spread`, but with only so many items in hand at a time, which bounds the memory."""
+    for first in range(0, len(items), at_once):
+        yield from spread(function, items[first : first + at_once])

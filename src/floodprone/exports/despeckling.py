@@ -60,8 +60,13 @@ def _transfer(classes: Array, values: FloatArray, surplus: IntArray, min_cells: 
             break
 
 
+@kernel
 def _counts(classes: Array) -> IntArray:
-    return np.bincount(classes.ravel(), minlength=NO_CLASS + 1)[:NO_CLASS]
+    """`np.bincount` would first widen every cell to eight bytes."""
+    counts = np.zeros(NO_CLASS + 1, np.int64)
+    for code in classes.flat:
+        counts[code] += 1
+    return counts[:NO_CLASS]
 
 
 @kernel

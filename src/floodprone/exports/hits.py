@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from floodprone.compute.arrays import Array, BoolArray, FloatArray
-from floodprone.compute.cores import spread
+from floodprone.compute.cores import spread, spread_in_turns
 from floodprone.geo.grid import Window
 from floodprone.geo.raster import Raster
 from floodprone.geo.tiling import build_raster, tile_at
@@ -26,6 +26,7 @@ HITS_STYLE = Swatches(
     }
 )
 _MOST_LEVELS = 2**17
+_TILES_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -63,15 +64,17 @@ def rank_cells(scores: Raster, labels: Raster) -> Ranking:
     # A value that many cells share has a group to itself.
     with np.errstate(over="ignore"):
         levels = np.union1d(np.append(levels, np.float32("inf")), np.nextafter(levels, np.float32("-inf")))
-    areas = np.zeros(2 * len(levels))
-    for window, tile in scores.each_tile():
-        seen = tile_at(labels, window)
+
+    def areas_in(window: Window) -> Array:
+        tile, seen = tile_at(scores, window), tile_at(labels, window)
         judged = _judged(tile, seen)
         values = tile[judged]
         order = np.argsort(values)
         groups = 2 * levels.searchsorted(values[order]) + (seen[judged][order] == Label.FLOODED)
         km2 = np.repeat(grid.cell_area_m2(window) / 1e6, judged.sum(axis=1))[order]
-        areas += np.bincount(groups, km2, len(areas))
+        return np.bincount(groups, km2, 2 * len(levels))
+
+    areas = sum(spread_in_turns(areas_in, grid.tiles(), _TILES_AT_ONCE), np.zeros(2 * len(levels)))
     dry, flooded = areas.reshape(-1, 2)[::-1].T
     held = dry + flooded > 0
     return Ranking(levels[::-1][held], flooded[held], dry[held])

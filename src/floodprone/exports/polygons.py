@@ -8,8 +8,9 @@ import numpy as np
 import shapely
 
 from floodprone.compute.arrays import Array, FloatArray
+from floodprone.compute.cores import spread_in_turns
 from floodprone.exports.despeckling import despeckle
-from floodprone.exports.tracing import trace
+from floodprone.exports.tracing import Outlines, trace
 from floodprone.geo.crs import WGS84, near_longitude, transform
 from floodprone.geo.grid import Grid, Window
 from floodprone.geo.raster import Raster
@@ -39,28 +40,44 @@ class ClassPolygons:
     areas_km2: FloatArray
 
 
+@dataclass(frozen=True)
+class _TracedBlock:
+    window: Window
+    outlines: Outlines
+    areas_km2: FloatArray
+    cells: int
+    changed_cells: int
+
+
 class Polygoniser:
     """Keeps account of what it has given: polygons, and the cells whose class is not the raster's."""
 
-    def __init__(self, layer: PolygonLayer, min_cells: int) -> None:
+    def __init__(self, layer: PolygonLayer, min_cells: int, blocks_at_once: int) -> None:
         self.layer, self.min_cells, self.grid = layer, min_cells, layer.values.grid
+        self._blocks_at_once = blocks_at_once
         self.polygons = self.cells = self.changed_cells = 0
 
     def batches(self, in_degrees: bool) -> Iterator[ClassPolygons]:
-        for window in _blocks(self.grid):
-            yield from self._of_block(window, in_degrees)
+        for block in spread_in_turns(self._traced, _blocks(self.grid), self._blocks_at_once):
+            self.polygons += len(block.areas_km2)
+            self.cells += block.cells
+            self.changed_cells += block.changed_cells
+            yield from self._of_block(block, in_degrees)
 
-    def _of_block(self, window: Window, in_degrees: bool) -> Iterator[ClassPolygons]:
+    def _traced(self, window: Window) -> _TracedBlock:
         values = self.layer.values.read(window)
         exact = self.layer.classify(window, values)
         classes = despeckle(exact, values, self.min_cells)
-        self.cells += int(np.count_nonzero(exact != NO_CLASS))
-        self.changed_cells += int(np.count_nonzero(exact != classes))
-        outlines = trace(np.where(np.isin(classes, list(self.layer.style.entries)), classes, NO_CLASS))
+        drawn, codes = np.full(256, NO_CLASS, np.uint8), list(self.layer.style.entries)
+        drawn[codes] = codes
+        outlines = trace(drawn[classes])
         cell_km2 = np.repeat(self.grid.cell_area_m2(window) / 1e6, window.width)
         areas_km2 = np.asarray(np.bincount(outlines.patches.ravel(), cell_km2)[1:], np.float64)
-        del values, exact, classes, cell_km2
-        self.polygons += len(areas_km2)
+        cells, changed = int(np.count_nonzero(exact != NO_CLASS)), int(np.count_nonzero(exact != classes))
+        return _TracedBlock(window, outlines, areas_km2, cells, changed)
+
+    def _of_block(self, block: _TracedBlock, in_degrees: bool) -> Iterator[ClassPolygons]:
+        window, outlines, areas_km2 = block.window, block.outlines, block.areas_km2
         first_corners = outlines.rings[outlines.polygons[:-1]]
         starts = np.unique(first_corners // _BATCH_CORNERS, return_index=True)[1]
         for start, stop in pairwise([*starts, len(areas_km2)]):

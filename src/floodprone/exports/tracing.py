@@ -35,15 +35,10 @@ class Outlines:
 
 def trace(classes: Array) -> Outlines:
     """A patch is cells of one class that are joined by their sides. `NO_CLASS` has no patches."""
-    from scipy.ndimage import label
-
-    patches = np.zeros((classes.shape[0] + 2, classes.shape[1] + 2), np.int32)
-    codes: list[np.integer] = []
-    for code in np.flatnonzero(np.bincount(classes.ravel())[:NO_CLASS]):
-        own = classes == code
-        numbers, count = label(own)
-        np.add(numbers, len(codes), out=patches[1:-1, 1:-1], where=own)
-        codes += [code] * count
+    framed = np.pad(classes, 1, constant_values=NO_CLASS)
+    patches, codes = np.zeros(framed.shape, np.int32), np.empty(classes.size, np.uint8)
+    waiting = np.empty(classes.size, np.int32)
+    codes = codes[: _number_patches(framed.ravel(), framed.shape[1], patches.ravel(), codes, waiting)]
     tops = np.count_nonzero(patches[1:] != patches[:-1])
     sides = np.count_nonzero(patches[:, 1:] != patches[:, :-1])
     # Every border belongs to two rings at most, and every ring has two level borders at least.
@@ -56,7 +51,27 @@ def trace(classes: Array) -> Outlines:
     # Rings are traced clockwise, so each is read from its end.
     positions = np.repeat(ends[1:][order] - 1 + rings[:-1], lengths) - np.arange(rings[-1])
     polygons = np.searchsorted(owners[order], np.arange(1, len(codes) + 2))
-    return Outlines(patches[1:-1, 1:-1], np.array(codes, np.uint8), corners[positions], rings, polygons)
+    return Outlines(patches[1:-1, 1:-1], codes, corners[positions], rings, polygons)
+
+
+@kernel
+def _number_patches(classes: Array, width: int, patches: IntArray, codes: Array, waiting: IntArray) -> int:
+    """SciPy's `label` would need a pass for each class. `classes` has a frame of `NO_CLASS`."""
+    count = 0
+    for start in range(len(classes)):
+        if classes[start] == NO_CLASS or patches[start]:
+            continue
+        codes[count] = classes[start]
+        count += 1
+        patches[start], waiting[0], left = count, start, 1
+        while left:
+            left -= 1
+            cell = waiting[left]
+            for other in (cell - width, cell + width, cell - 1, cell + 1):
+                if classes[other] == classes[start] and not patches[other]:
+                    patches[other], waiting[left] = count, other
+                    left += 1
+    return count
 
 
 @kernel

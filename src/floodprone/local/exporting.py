@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from floodprone.compute.arrays import Array, FloatArray
-from floodprone.compute.cores import machine_memory
+from floodprone.compute.cores import core_count, machine_memory
 from floodprone.compute.process import quiet_libraries
 from floodprone.compute.scratch import scratch_folder, scratch_in
 from floodprone.errors import InputError
@@ -18,12 +18,11 @@ from floodprone.exports.map_folder import MapFolder
 from floodprone.exports.words import Words, read_words
 from floodprone.geo.grid import Window
 from floodprone.local.folder import check_folder, write_files
-from floodprone.local.running import cache_store
 from floodprone.maps.classes import NO_CLASS
 from floodprone.maps.styles import Swatches, class_style
 from floodprone.recipe.loading import PathLike
 from floodprone.store.blobs import Blob
-from floodprone.tasks.pruning import cache_in_use, parse_size
+from floodprone.tasks.pruning import cache_in_use, cache_store, parse_size
 from floodprone.training.memory import MB, size_text
 
 FORMATS = (".gpkg", ".shp", ".geojson", ".kmz", ".xlsx", ".pdf")
@@ -73,7 +72,7 @@ def export(
             found["sheets"] = write_workbook(folder, path, given)
         else:
             layer = layer and layer.removesuffix(".tif")
-            _require_memory(folder, layer or folder.main_layer, memory)
+            blocks = _blocks_at_once(folder, layer or folder.main_layer, memory)
             if suffix == ".pdf":
                 from floodprone.exports.sheet import write_sheet
                 from floodprone.exports.sheet_content import run_content
@@ -83,7 +82,7 @@ def export(
                     content, path, given, paper.upper(), Path(logo) if logo else None, [*map(Path, fonts)]
                 )
             else:
-                found["layers"] = _write_polygons(folder, layer, min_cells, given, path)
+                found["layers"] = _write_polygons(folder, layer, min_cells, blocks, given, path)
         files = {file.name: Blob.of_file(file) for file in sorted(Path(scratch).iterdir())}
         write_files(files, out.parent)
     return {"files": [str(out.parent / name) for name in files]} | found
@@ -113,20 +112,22 @@ def working(out: Path | None) -> Iterator[None]:
         raise InputError(f"The disk is full. Free some space in {store.root} and {out}.") from None
 
 
-def _require_memory(folder: MapFolder, layer: str, memory: str | int | None) -> None:
+def _blocks_at_once(folder: MapFolder, layer: str, memory: str | int | None) -> int:
+    """How many blocks of the map the cores and the memory can work on together."""
     from floodprone.exports.polygons import BLOCK_CELLS
 
     allowed = parse_size(memory, "memory") if isinstance(memory, str) else memory or machine_memory()
-    needed = _PROGRAM_BYTES + _BYTES_PER_BLOCK_CELL * min(folder.raster(layer).grid.size, BLOCK_CELLS**2)
-    if needed > allowed:
+    each = _BYTES_PER_BLOCK_CELL * min(folder.raster(layer).grid.size, BLOCK_CELLS**2)
+    if (needed := _PROGRAM_BYTES + each) > allowed:
         raise InputError(
             f"{folder.path}: exporting it needs {size_text(needed)} of memory, and {size_text(allowed)} is "
             "allowed. Allow more with --memory."
         )
+    return min(core_count(), (allowed - _PROGRAM_BYTES) // each)
 
 
 def _write_polygons(
-    folder: MapFolder, only: str | None, min_cells: int, words: Words, path: Path
+    folder: MapFolder, only: str | None, min_cells: int, blocks: int, words: Words, path: Path
 ) -> list[dict[str, Any]]:
     """Without `only`, the classes and the extent of each flood that has a depth."""
     from floodprone.exports.polygons import Polygoniser, PolygonLayer
@@ -153,7 +154,7 @@ def _write_polygons(
             raise InputError(
                 f"--layer: '{name}' has no polygons. Choose `classes` or a `depth`, or export a .pdf."
             )
-        layers.append(Polygoniser(make(name), min_cells))
+        layers.append(Polygoniser(make(name), min_cells, blocks))
     write_polygons(layers, path, words.title or folder.title or path.stem)
     return [
         {

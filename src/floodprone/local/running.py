@@ -1,15 +1,12 @@
 """The whole job on this machine: from a recipe's files to a folder of results."""
 
 import errno
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
-
-from platformdirs import user_cache_path
 
 from floodprone.compute.cores import single_threaded_libraries, use_cores, use_spare_memory
 from floodprone.compute.first_run import parallel_compiling
@@ -28,7 +25,7 @@ from floodprone.recipe.recipe import Recipe
 from floodprone.store.blobs import Inputs
 from floodprone.store.records import FolderStore
 from floodprone.tasks.graph import TaskCounts
-from floodprone.tasks.pruning import cache_in_use, parse_size, record_use
+from floodprone.tasks.pruning import cache_in_use, cache_store, parse_size, record_use
 from floodprone.tasks.runner import Watcher, run_graph
 from floodprone.terrain.catalogue import TERRAIN_FACTORS
 
@@ -36,16 +33,6 @@ T = TypeVar("T")
 
 # A job is budgeted as if it had the process's cores and memory to itself.
 _one_job_at_a_time = threading.RLock()
-
-
-def cache_store() -> FolderStore:
-    folder = Path(os.environ.get("FLOODPRONE_CACHE") or user_cache_path("floodprone"))
-    try:
-        return FolderStore(folder.absolute())
-    except OSError as error:
-        raise InputError(
-            f"{folder}: {error.strerror}. Set FLOODPRONE_CACHE to a folder that can be written."
-        ) from None
 
 
 @dataclass(frozen=True)

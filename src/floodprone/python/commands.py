@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from floodprone.local.in_memory import accepting_objects
-from floodprone.local.running import Machine, cache_store, factors_locally, run_locally
+from floodprone.local.running import Machine, factors_locally, run_locally
 from floodprone.recipe.loading import PathLike, RecipeSource, load_recipe
 
 Data = Any
@@ -145,7 +145,7 @@ def example(name: str = "demo", folder: PathLike | None = None) -> Path:
 
 def cache_info() -> dict[str, Any]:
     """The `folder` of this machine's cache, with its size in `bytes` and its `limit_bytes`."""
-    from floodprone.tasks.pruning import cache_limit, cache_size
+    from floodprone.tasks.pruning import cache_limit, cache_size, cache_store
 
     store = cache_store()
     return {"folder": str(store.root), "bytes": cache_size(store), "limit_bytes": cache_limit()}
@@ -153,6 +153,6 @@ def cache_info() -> dict[str, Any]:
 
 def cache_prune(keep: str | int = 0, *, dry_run: bool = False) -> dict[str, int]:
     """Remove all but the most recently used `keep`, such as "5GB", from the cache. Runs' folders stay."""
-    from floodprone.tasks.pruning import parse_size, prune
+    from floodprone.tasks.pruning import cache_store, parse_size, prune
 
     return asdict(prune(cache_store(), parse_size(str(keep), "keep"), dry_run))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from platformdirs import user_cache_path
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from floodprone.errors import InputError
@@ -38,6 +39,16 @@ def parse_size(text: str, source: str) -> int:
         return int(TypeAdapter(ByteSize).validate_python(text))
     except ValidationError:
         raise InputError(f"{source}: '{text}' is not a size. Write it like 500MB or 20GB.") from None
+
+
+def cache_store() -> FolderStore:
+    folder = Path(os.environ.get("FLOODPRONE_CACHE") or user_cache_path("floodprone"))
+    try:
+        return FolderStore(folder.absolute())
+    except OSError as error:
+        raise InputError(
+            f"{folder}: {error.strerror}. Set FLOODPRONE_CACHE to a folder that can be written."
+        ) from None
 
 
 def cache_limit() -> int:
