@@ -159,7 +159,8 @@ def _event_line(event: "MapEvent") -> str:
 
 
 def _version_line(version: "MapVersion") -> str:
-    auc = f"AUC {version.scores.reserve_auc:.3f}" if version.scores.HasField("reserve_auc") else "no AUC   "
+    scores = version.scores
+    auc = f"reserved-ground AUC {scores.reserve_auc:.3f}" if scores.HasField("reserve_auc") else "no AUC"
     changed = list(version.changed_inputs)
     if version.recipe_changed:
         changed.append("the recipe")
