@@ -30,8 +30,9 @@ def main():
     others = [word.partition("=")[2] for word in sys.argv if word.startswith("--against=")]
     with TemporaryDirectory() as demo:
         subprocess.run([OURS, "example", "demo", demo], check=True, capture_output=True)
-        places = {"the demo": [f"{demo}/recipe.yaml"], "York": ["--dem", YORK[0], "--floods", YORK[1]]}
-        for name, inputs in places.items():
+        places = {"the demo": (f"{demo}/dem.tif", f"{demo}/floods.tif"), "York": YORK}
+        for name, (dem, floods) in places.items():
+            inputs = ["--dem", dem, "--floods", floods]
             turns = range(2 if "--quick" in sys.argv else 5)
             timings = [[run(command, inputs) for command in (OURS, *others)] for _ in turns]
             ours, *theirs = map(fastest, zip(*timings, strict=True))
