@@ -40,11 +40,17 @@ def _below(state: np.uint64, count: int) -> np.int64:
 
 
 @kernel
+def _counts(load: int) -> tuple[float, float]:
+    """A load's rows and floods, with their repeats. Only 32-bit integers become floats several at a time."""
+    return float(np.int32((load >> BITS) & MOST_ROWS)), float(np.int32(load & MOST_ROWS))
+
+
+@kernel
 def _gini_score(left: int, total: int, min_leaf: int) -> float:
     """Higher where the two sides are purer; -1 if either has too few rows."""
     right = total - left
-    left_weight, left_floods = float((left >> BITS) & MOST_ROWS), float(left & MOST_ROWS)
-    right_weight, right_floods = float((right >> BITS) & MOST_ROWS), float(right & MOST_ROWS)
+    left_weight, left_floods = _counts(left)
+    right_weight, right_floods = _counts(right)
     purity = left_floods * left_floods * right_weight + right_floods * right_floods * left_weight
     allowed = min(left, right) >> 2 * BITS >= min_leaf
     return purity / (left_weight * right_weight) if allowed else -1.0
@@ -100,19 +106,30 @@ def _sort_into_bins(
 
 
 @kernel
+def _best_bin(work: IntArray, count: int, also_left: int, total: int, min_leaf: int) -> tuple[float, int]:
+    """The highest score with one of the first `count` bins as the last on the left, and the first such bin.
+
+    Scores are compared by their bits, which keep their order: a maximum of floats is not vectorised.
+    """
+    best = np.float64(-1).view(np.int64)
+    for at in range(np.uint64(count)):
+        work[4, at] = np.float64(_gini_score(work[3, at] + also_left, total, min_leaf)).view(np.int64)
+        best = max(best, work[4, at])
+    first = count
+    for at in range(np.uint64(count)):
+        first = min(first, np.int64(at) if work[4, at] == best else count)
+    return np.int64(best).view(np.float64), first
+
+
+@kernel
 def _best_gini(work: IntArray, count: int, missing: int, total: int, min_leaf: int) -> tuple[float, int, int]:
     """The score, the last bin on the left, and the side for missing values: 1 left, -1 unseen."""
-    best, best_bin, side = -1.0, 0, 0 if missing else -1
     # With missing values, the last bin parts them from all the rest.
-    for at in range(count if missing else count - 1):
-        score = _gini_score(work[3, np.uint64(at)], total, min_leaf)
-        best_bin = at if score > best else best_bin
-        best = max(best, score)
-    for at in range(count - 1 if missing else 0):
-        score = _gini_score(work[3, at] + missing, total, min_leaf)
-        if score > best:
-            best, best_bin, side = score, at, 1
-    return best, best_bin, side
+    score, last_left = _best_bin(work, count if missing else count - 1, 0, total, min_leaf)
+    if not missing:
+        return score, last_left, -1
+    other_score, other_last = _best_bin(work, count - 1, missing, total, min_leaf)
+    return (other_score, other_last, 1) if other_score > score else (score, last_left, 0)
 
 
 @kernel
@@ -269,6 +286,8 @@ def grow_trees(
             for at in range(width):
                 # As in scikit-learn, drawing goes on while every column drawn is constant here.
                 if at >= node_columns and varied:
+                    break
+                if best == floods:  # Both sides are pure, which no other column can better.
                     break
                 state = _next(state)
                 pick = at if rule == GAIN_RATIO else at + _below(state, width - at)

@@ -139,7 +139,7 @@ class Grower:
 
         def grow_batch(batch: IntArray) -> Trees:
             bag, stack = np.empty((2, rows), np.int64), np.empty((rows + 1, 4), np.int64)
-            work = np.zeros((4, rows + (1 << shift) + 1), np.int64)
+            work = np.zeros((5, rows + (1 << shift) + 1), np.int64)
             scratch = (np.empty(rows, np.float32), np.empty((width, 5)), np.empty(width, np.int64))
             most = 2 * rows * batch.size
             trees = (
