@@ -1,12 +1,13 @@
 """Coordinate reference systems, which pass around as WKT. None stands for plain local metres."""
 
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from floodprone.compute.arrays import Array, FloatArray
+from floodprone.compute.cores import spread
 from floodprone.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ WGS84 = (
     'GEOGCS["WGS 84",DATUM["WGS_1984",SPHEROID["WGS 84",6378137,298.257223563]],PRIMEM["Greenwich",0],'
     'UNIT["degree",0.0174532925199433],AXIS["Latitude",NORTH],AXIS["Longitude",EAST],AUTHORITY["EPSG","4326"]]'
 )
+_POINTS_FOR_A_THREAD = 250_000
 _USUAL_SHIFT_M = 200
 Bounds = tuple[float, float, float, float]
 
@@ -141,13 +143,15 @@ def transform(x: Array, y: Array, source: str | None, target: str | None) -> tup
     x, y = np.asarray(x, np.float64), np.asarray(y, np.float64)
     if source is None or target is None or same_crs(source, target):
         return x, y
-    # pyproj takes an array of one element for a scalar.
-    padded = np.append(x, (np.nan,) * 2), np.append(y, (np.nan,) * 2)
     if source == WGS84:  # Finding a datum's shifts takes 50 ms, so one transformer serves both ways.
-        moved = _transformer(target, source).transform(*padded, direction="INVERSE")
+        move = partial(_transformer(target, source).transform, direction="INVERSE", inplace=True)
     else:
-        moved = _transformer(source, target).transform(*padded)
-    return moved[0][:-2].reshape(x.shape), moved[1][:-2].reshape(y.shape)
+        move = partial(_transformer(source, target).transform, inplace=True)
+    # pyproj takes an array of one element for a scalar.
+    east, north = np.append(x, (np.nan,) * 2), np.append(y, (np.nan,) * 2)
+    parts = 1 + east.size // _POINTS_FOR_A_THREAD
+    spread(lambda xy: move(*xy), zip(np.array_split(east, parts), np.array_split(north, parts), strict=True))
+    return east[:-2].reshape(x.shape), north[:-2].reshape(y.shape)
 
 
 def near_longitude(longitudes: Array, middle: float) -> FloatArray:

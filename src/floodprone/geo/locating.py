@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,10 +37,33 @@ def are_bare(geometries: Array) -> bool:
     return geometries.ndim == 2
 
 
-def boxes_of(geometries: Array) -> FloatArray:
+class Boxes(NamedTuple):
+    """The bounds of each geometry."""
+
+    west: FloatArray
+    south: FloatArray
+    east: FloatArray
+    north: FloatArray
+
+    def swapped(self) -> "Boxes":
+        return Boxes(self.south, self.west, self.north, self.east)
+
+    def span(self) -> crs.Bounds:
+        return (
+            float(self.west.min()),
+            float(self.south.min()),
+            float(self.east.max()),
+            float(self.north.max()),
+        )
+
+
+def boxes_of(geometries: Array) -> Boxes:
     import shapely
 
-    return np.asarray(np.tile(geometries, 2) if are_bare(geometries) else shapely.bounds(geometries))
+    if are_bare(geometries):
+        x, y = geometries.T
+        return Boxes(x, y, x, y)
+    return Boxes(*shapely.bounds(geometries).T)
 
 
 def locate(
@@ -74,23 +98,16 @@ def locate(
     return _reproject(geometries, wkt, grid), grid.crs, notes
 
 
-def _span(boxes: FloatArray) -> crs.Bounds:
-    (west, south), (east, north) = boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)
-    return float(west), float(south), float(east), float(north)
-
-
-def _swap(boxes: FloatArray) -> FloatArray:
-    return boxes[:, [1, 0, 3, 2]]
-
-
-def _without_a_grid(claim: Claim, boxes: FloatArray) -> tuple[str | None, bool]:
-    straight, swapped = crs.within_degrees(_span(boxes)), crs.within_degrees(_span(_swap(boxes)))
+def _without_a_grid(claim: Claim, boxes: Boxes) -> tuple[str | None, bool]:
+    straight, swapped = crs.within_degrees(boxes.span()), crs.within_degrees(boxes.swapped().span())
     # Whole numbers this small are more likely the rows and columns of some grid.
-    looks_like_degrees = claim.informal and (straight or swapped) and bool((boxes % 1).any())
+    looks_like_degrees = (
+        claim.informal and (straight or swapped) and any((edges % 1).any() for edges in boxes)
+    )
     wkt = claim.crs or (crs.WGS84 if claim.in_degrees or looks_like_degrees else None)
     if crs.is_geographic(wkt) and not (straight or swapped):
         raise InputError(
-            f"{claim.name}: its coordinates span {crs.extent_text(_span(boxes))}, which cannot be degrees. "
+            f"{claim.name}: its coordinates span {crs.extent_text(boxes.span())}, which cannot be degrees. "
             "Correct the rows that are out of range, or state the true CRS with `crs:`."
         )
     return wkt, crs.is_geographic(wkt) and not straight
@@ -122,26 +139,26 @@ def _footprint(grid: Grid, wkt: str | None, margin_m: float) -> crs.Bounds:
     return x.min() - margin, y.min() - margin, x.max() + margin, y.max() + margin
 
 
-def _share_within(boxes: FloatArray, bounds: crs.Bounds, geographic: bool) -> float:
+def _share_within(boxes: Boxes, bounds: crs.Bounds, geographic: bool) -> float:
     west, south, east, north = bounds
     turns = (-360, 0, 360) if geographic else (0,)
-    across = np.any([(boxes[:, 0] + turn <= east) & (boxes[:, 2] + turn >= west) for turn in turns], axis=0)
-    return float(np.mean(across & (boxes[:, 1] <= north) & (boxes[:, 3] >= south)))
+    across = np.any([(boxes.west <= east - turn) & (boxes.east >= west - turn) for turn in turns], axis=0)
+    return float(np.mean(across & (boxes.south <= north) & (boxes.north >= south)))
 
 
-def _on_a_grid(claim: Claim, boxes: FloatArray, grid: Grid, overlap: bool) -> tuple[str | None, bool]:
+def _on_a_grid(claim: Claim, boxes: Boxes, grid: Grid, overlap: bool) -> tuple[str | None, bool]:
     candidates = _candidates(claim, grid)
     for margin_m in (0,) if overlap else (0, _NEARBY_M):
         for wkt in candidates:
             bounds, geographic = _footprint(grid, wkt, margin_m), crs.is_geographic(wkt)
-            straight, swapped = (_share_within(b, bounds, geographic) for b in (boxes, _swap(boxes)))
+            straight, swapped = (_share_within(b, bounds, geographic) for b in (boxes, boxes.swapped()))
             # A wide set that merely misses the DEM can graze it by chance once it is swapped.
-            around = _share_within(np.array([_span(boxes)]), bounds, geographic)
+            around = _share_within(Boxes(*np.atleast_1d(*boxes.span())), bounds, geographic)
             if swapped > 10 * straight and (swapped > 0.5 or not around):
                 return wkt, True
             if straight:
                 return wkt, False
-    span = _span(boxes)
+    span = boxes.span()
     wkt = candidates[-1] if crs.within_degrees(span) else candidates[0]
     if not overlap and claim.crs and (crs.within_degrees(span) or not crs.is_geographic(wkt)):
         return wkt, False
@@ -149,8 +166,9 @@ def _on_a_grid(claim: Claim, boxes: FloatArray, grid: Grid, overlap: bool) -> tu
         "" if crs.same_crs(wkt, grid.crs) else f", which there is {crs.extent_text(_footprint(grid, wkt, 0))}"
     )
     raise InputError(
-        f"{claim.name}: all {len(boxes):,} features fall outside the DEM. They span {crs.extent_text(span)}, "
-        f"read as {crs.crs_name(wkt)}. The DEM spans {crs.extent_text(grid.bounds)} in "
+        f"{claim.name}: all {len(boxes.west):,} features fall outside the DEM. They span "
+        f"{crs.extent_text(span)}, read as {crs.crs_name(wkt)}. The DEM spans "
+        f"{crs.extent_text(grid.bounds)} in "
         f"{crs.crs_name(grid.crs)}{there}. The likely causes are a wrong CRS (state it with `crs:`) and the "
         "axis order (name the columns with `x:` and `y:`); or use a DEM that covers them."
     )

@@ -78,11 +78,12 @@ def _iso_dates(table: "DataFrame", column: str) -> Array | None:
 
     if not all(re.match(r"[12]\d{3}-\d\d-\d\d", cell) for cell in texts(table.iloc[:50], column)):
         return None
+    of_row, distinct = table[column].factorize(use_na_sentinel=False)
     try:
-        times = pd.to_datetime(table[column], format="ISO8601", utc=True)
+        times = pd.to_datetime(distinct, format="ISO8601", utc=True)
     except ValueError:
         return None
-    return times.dt.tz_localize(None).to_numpy("datetime64[s]", copy=True)
+    return np.asarray(times.tz_localize(None).to_numpy("datetime64[s]")[of_row])
 
 
 def _day_first(distinct: list[str], stated: str | None, refuse: Callable[[str, str], InputError]) -> bool:

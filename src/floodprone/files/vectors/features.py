@@ -127,8 +127,8 @@ def dimensions_of(geometries: Array) -> IntArray:
 
 def _unusable(geometries: Array) -> BoolArray:
     # Shapefiles mark a missing coordinate with the lowest float.
-    ends = geometries if are_bare(geometries) else boxes_of(geometries)
-    return np.asarray(~np.logical_and.reduce([np.abs(end) < 1e30 for end in ends.T]))
+    usable = [(edges > -1e30) & (edges < 1e30) for edges in boxes_of(geometries)]
+    return np.asarray(~np.logical_and.reduce(usable))
 
 
 def dropped_rows(table: "DataFrame", rows: BoolArray, cause: str, counts: dict[str, int]) -> Note:

@@ -3,7 +3,6 @@
 The stream leaves curves, coded fields and undeclared encodings as they are stored, so it serves nothing else.
 """
 
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -55,9 +54,9 @@ def _values(field: Any) -> Array:
     if kind in ("INT16", "INT32", "INT64", "FLOAT", "DOUBLE"):
         may_be_null = len(field.buffer(0)) > 0
         return np.array(field.to_pylist(), float) if may_be_null else np.array(field.buffer(1))
-    if kind == "STRING":  # Slicing is twice as fast as to_pylist. A null is empty.
-        ends, text = np.array(field.buffer(1)).tolist(), bytes(field.buffer(2))
-        values = [text[start:end].decode() for start, end in pairwise(ends)]
+    if kind == "STRING":  # Far faster than to_pylist. GDAL's text never holds a NUL, and a null is empty.
+        ends, text = np.array(field.buffer(1)), np.frombuffer(field.buffer(2), np.uint8)
+        values = np.insert(text, ends[1:-1], 0).tobytes().decode().split("\0")
     else:
         values = field.to_pylist()
     shared: dict[Any, Any] = {}

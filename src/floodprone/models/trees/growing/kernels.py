@@ -78,8 +78,8 @@ def _sort_into_bins(
 
     Loads are added up by rank, and the ranks in use are read back from a bitmap, of which one word
     marks the stretches to look at. That costs a few steps a row at any size, and compares nothing.
-    `work` has rows for those loads, the bitmap (both are left zeroed) and the two lists. Returns the
-    lists' length, and the load of the rows that have no value, whose rank is 0.
+    `work` has rows for those loads, the bitmap (both are left zeroed), the two lists and their scores.
+    Returns the lists' length, and the load of the rows that have no value, whose rank is 0.
     """
     stretches = 0
     for at in range(np.uint64(start), np.uint64(end)):
@@ -116,8 +116,8 @@ def _best_bin(work: IntArray, count: int, also_left: int, total: int, min_leaf: 
         work[4, at] = np.float64(_gini_score(work[3, at] + also_left, total, min_leaf)).view(np.int64)
         best = max(best, work[4, at])
     first = count
-    for at in range(np.uint64(count)):
-        first = min(first, np.int64(at) if work[4, at] == best else count)
+    for at in range(count):
+        first = min(first, at if work[4, np.uint64(at)] == best else count)
     return np.int64(best).view(np.float64), first
 
 
