@@ -9,6 +9,7 @@ import rasterio
 import floodprone
 from floodprone.exports.map_folder import MapFolder
 from floodprone.local.reasons import explain_place
+from floodprone.maps.scoring import SPREAD_STEP
 from floodprone.training.fitted import FittedModel
 
 RUNS = [
@@ -40,7 +41,11 @@ def test_a_run_maps_and_explains_as_it_did(old_runs, name, tmp_path):
 
     for file in ("susceptibility.tif", "classes.tif", "uncertainty.tif", "applicability.tif"):
         with rasterio.open(run / file) as then, rasterio.open(tmp_path / "again" / file) as now:
-            np.testing.assert_allclose(now.read(), then.read(), atol=TOLERANCE, err_msg=file)
+            differences = np.abs(now.read(masked=True).astype(float) - then.read(masked=True))
+            assert np.array_equal(now.read_masks(), then.read_masks()), file
+        # A spread is stored in steps, so the least difference can move it by a whole one.
+        assert differences.max() <= (SPREAD_STEP if file == "uncertainty.tif" else TOLERANCE), file
+        assert (differences > TOLERANCE).mean() < 0.01, file
     assert answer["susceptibility"] == pytest.approx(place["answer"]["susceptibility"], abs=TOLERANCE)
     assert contributions(answer) == pytest.approx(contributions(place["answer"]), abs=TOLERANCE)
 
