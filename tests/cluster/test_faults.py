@@ -164,18 +164,22 @@ def test_every_message_delivered_twice(six, trace):
         echoing = threading.Thread(target=echo, args=[consumer])
         echoing.start()
         try:
-            trace.hold("prediction")
-            job_id = six.submit(toy.through_every_stage(trace, width=3))
+            trace.hold("prediction", "end")
+            job_id = six.submit(toy.held_long(trace.path, "end", toy.through_every_stage(trace, width=3)))
             eventually(
                 lambda: trace.runs("prediction") and f"{six.settings.topic_prefix}.prediction.short" in copies
             )
             trace.release("prediction")
+            eventually(lambda: trace.runs("end") and f"{six.settings.topic_prefix}.training.long" in copies)
+            # An ended job's leases are deleted, so a copy that comes just then may run again, to no effect.
+            runs = [len(trace.runs(stage)) for stage in STAGES]
+            trace.release("end")
             assert_right(six, job_id, width=3)
         finally:
             stop.set()
             echoing.join()
 
-    assert [len(trace.runs(stage)) for stage in STAGES] == [3] * 5
+    assert runs == [3] * 5
 
 
 def test_two_gateways_at_once(six, trace):
