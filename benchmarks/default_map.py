@@ -2,7 +2,8 @@
 
     python -m benchmarks.default_map [--write]
 
-An error is 1 - AUC over that of the best plain rule, as in ../shared/trials. `--write` replaces
+An error is 1 - AUC over that of the best plain rule, as in ../shared/trials, to which this adds
+`reports`: flood points that are clustered and partly misplaced. `--write` replaces
 src/floodprone/models/monotone/constants.json.
 """
 
@@ -10,6 +11,7 @@ import json
 import sys
 from dataclasses import asdict, dataclass, replace
 from importlib.resources import files
+from itertools import product
 from unittest.mock import patch
 
 import numpy as np
@@ -34,14 +36,18 @@ sys.path.append(str(DATA.parent / "trials"))
 import sites
 import trials
 
-NAMES, CELLS, PAIRS = default_factors(), 4000, 6000
+NAMES, CELLS, PAIRS, POINTS = default_factors(), 4000, 6000, 40
 FACTORS = [TERRAIN_FACTORS[name] for name in NAMES] + list(RECORD_FACTORS.values())
 TRENDS = np.array([TERRAIN_FACTORS[name].trend for name in NAMES])
 # The weights add up to this, which only sets how steep the index is.
 TOTAL_WEIGHT = 12
-# How hard the weights are drawn towards being equal, and how nearly their loss counts misranked pairs.
-EXPECTED_FIT, NO_RECORD_FIT = (3.0, 10), (0.5, 25)
-TRIAL_WEIGHTS = {"half": 1.0, "gaps": 0.3, "larger": 1.3, "points": 0.7}
+# Weights are drawn towards an even mean of the factors that place a cell in the valley as a whole, since
+# freer ones do worse on a site that is left out.
+VALLEY_SHAPES = prior.ABOVE_RIVERS, prior.LOWEST_GROUND, prior.SHAPES["river_distance_4"]
+OF_VALLEY = np.array([prior.SHAPES[name] in VALLEY_SHAPES for name in NAMES])
+# How hard they are drawn, and how nearly their loss counts misranked pairs.
+EXPECTED_FIT, NO_RECORD_FIT = (3.0, 10), (10.0, 25)
+TRIAL_WEIGHTS = {"half": 1.0, "gaps": 0.3, "larger": 1.3, "points": 0.35, "reports": 0.35}
 # With no record, the lowest class holds this share of the flood at the median site.
 MISSED = 0.03
 
@@ -122,6 +128,20 @@ def case(trial, site, labels, wet, dry, truth, scored, rules=()):
     return Case(trial, site, np.ascontiguousarray(values.T), data, truth[tested], 1 - best)
 
 
+def reported(site, wet, rng):
+    """Points as people report them: three quarters come from three towns, and a fifth are 200 m out."""
+    shape = site.grid.shape
+    places = np.column_stack(np.unravel_index(wet, shape))
+    chances = np.full(len(wet), 1 / len(wet))
+    for town in rng.choice(places, 3):
+        near = np.exp(-0.5 * np.square((places - town) / (0.04 * max(shape))).sum(axis=1))
+        chances += near / near.sum()
+    points = rng.choice(places, POINTS, replace=False, p=chances / chances.sum())
+    errors = rng.normal(0, 200 / site.site.cell, points.shape) * (rng.random((POINTS, 1)) < 0.2)
+    cells = np.ravel_multi_index((points + errors).round().astype(int).T, shape, mode="clip")
+    return cells[~np.isnan(site.site.dem.ravel()[cells])]
+
+
 def cases(site):
     flood, labels, wanted = site.site.floods[0], site.labels, site.site.trials.split()
     rows, columns = np.indices(flood.shape)
@@ -138,18 +158,19 @@ def cases(site):
         nearness = -site.at(ndimage.distance_transform_edt(flood != 1))
         yield case("larger", site, flood, *shown_rows(True), site.at(larger), labels == 0, [nearness])
     land = np.flatnonzero(~np.isnan(site.site.dem))
-    for seed in range(3) if "points" in wanted else ():
+    for trial, seed in product(("points", "reports"), range(6)) if "points" in wanted else ():
         rng, given = np.random.default_rng(seed), np.full(flood.shape, Label.BACKGROUND)
-        points = rng.choice(np.flatnonzero(flood == 1), 40)
+        wet = np.flatnonzero(flood == 1)
+        points = rng.choice(wet, POINTS) if trial == "points" else reported(site, wet, rng)
         given.ravel()[points] = 1
-        yield case("points", site, given, points, rng.choice(land, 4000), labels, True)
+        yield case(trial, site, given, points, rng.choice(land, 4000), labels, True)
     if "no-record" in wanted:
         yield case("no-record", site, flood, *shown_rows(True), labels, True)
 
 
 def fit_weights(known, pull, sharpness):
     """Weights that rank a flooded cell above a dry one, with each site's error counting by its log."""
-    gaps, even = [], 1 / len(NAMES)
+    gaps, even = [], OF_VALLEY / OF_VALLEY.sum()
     for site in known:
         curves = np.column_stack(
             [site.margins({name: trend}) for name, trend in zip(NAMES, TRENDS, strict=True)]
@@ -168,7 +189,7 @@ def fit_weights(known, pull, sharpness):
             slope -= weight * (wrong * (1 - wrong)) @ gap / wrong.sum()
         return value, (slope - slope @ shares) / raw.sum()
 
-    raw = minimize(loss, np.full(len(NAMES), even), jac=True, bounds=[(0, 1)] * len(NAMES)).x
+    raw = minimize(loss, even, jac=True, bounds=[(0, 1)] * len(NAMES)).x
     return dict(zip(NAMES, np.round(TOTAL_WEIGHT * TRENDS * raw / raw.sum(), 2).tolist(), strict=True))
 
 

@@ -38,6 +38,7 @@ def folder(tmp_path_factory):
         },
         "scenarios": [0.5, {"name": "<b>Breach</b>", "return_period": 100, "without": "all"}],
         "sampling": {"size": 300},
+        "classes": {"method": "natural-breaks"},
     }
     floodprone.run(recipe, folder / "run")
     return folder

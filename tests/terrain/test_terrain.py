@@ -191,6 +191,25 @@ def test_windows_agree_with_plain_filters(store):
         np.testing.assert_allclose(found[name][inner], expected[inner], atol=tolerance, err_msg=name)
 
 
+@pytest.mark.parametrize("name", ["valley_floor_head", "lowland_height", "river_height_3", "relief_256"])
+def test_a_tree_or_house_in_the_dem_hardly_changes_the_height_of_the_lowest_ground(name, store):
+    grid = GRIDS["square"]
+    bare = np.abs(np.indices(grid.shape)[1] - 55) / 10 + np.indices(grid.shape)[0] / 100
+    houses = np.zeros(grid.shape, bool)
+    houses[5::10, 8::10] = True
+
+    before, after = (
+        factors_of(grid, bare + rise * houses, [name, f"lowest_{name}"], store) for rise in (0, 8)
+    )
+
+    assert np.median((after[name] - before[name])[houses]) == pytest.approx(8, abs=0.1)
+    assert np.median((after[f"lowest_{name}"] - before[f"lowest_{name}"])[houses]) == pytest.approx(
+        0, abs=0.1
+    )
+    # Two cells towards the river and one downstream.
+    assert np.median(before[name] - before[f"lowest_{name}"]) == pytest.approx(0.21, abs=1e-3)
+
+
 def test_wide_windows_are_round_on_oblong_cells(store):
     grid = Grid(200, 800, 0, 0, 10, 40)
     east, north = ground(grid)

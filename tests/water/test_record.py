@@ -76,6 +76,15 @@ def test_what_was_seen_counts_for_less_the_further_it_is():
     assert np.all(np.diff(found["shoreline_weight"][84:, 100]) <= 0)
 
 
+def test_a_lack_of_reports_counts_for_less_than_reports_do():
+    town = WET & (ROWS < 40)
+    reported = town & (np.random.default_rng(0).random(GRID.shape) < 40 / town.sum())
+
+    of_reports = factors_of(np.where(reported, Label.FLOODED, Label.BACKGROUND))["nearby_flooding"]
+
+    assert 0 < -of_reports.min() < of_reports[reported].mean()
+
+
 @pytest.mark.parametrize("centre", [(60, 60), (120, 100), (170, 140)])
 def test_a_circle_is_no_flood_and_adds_nothing_to_the_map(centre):
     circle = np.hypot(ROWS - centre[0], COLUMNS - centre[1]) < 45

@@ -28,7 +28,7 @@ UNSURE_GROWTH = 4.5
 UNSEEN_PRECISION = 0.5
 MOST_REACHED = 0.75
 # With no record, the share of the land above the lowest class is kept within these bounds.
-UNTESTED_SHARES = (0.33, 0.7)
+UNTESTED_SHARES = (0.33, MOST_REACHED)
 # With a weaker shoreline, most of a rise is the head that is taken to be lost, which nothing measured.
 LEAST_SHORELINE_WEIGHT, FEWEST_FOR_METRES = 0.6, 30
 

@@ -1,7 +1,8 @@
 """Every terrain factor: its meaning, what it needs, its formula, and whether `factors: auto` takes it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from floodprone.compute.arrays import FloatArray
 from floodprone.factor import Factor
@@ -73,7 +74,7 @@ def family_of(name: str) -> tuple[str, int]:
     return (family, int(number)) if number.isdigit() else (name, PLAIN_SIZE)
 
 
-_DECLARED = (
+_DECLARED: tuple[Family, ...] = (
     Family(
         "elevation",
         "m",
@@ -375,6 +376,27 @@ _DECLARED = (
         needs=("wetness",),
         sizes=(16, 64, 256),
     ),
+)
+
+
+def _of_lowest_ground(factor: str) -> Family:
+    """The same height, taken at the lowest ground beside a cell.
+
+    Trees and buildings only ever add to a DEM's heights, and a recorded outline is seldom true to a cell.
+    """
+    family = next(family for family in _DECLARED if factor in family.names())
+    return replace(
+        family,
+        name=f"lowest_{family.name}",
+        description=f"{family.description}, at the lowest ground within two cells",
+        formula=partial(formulas.at_lowest_ground, family.formula),
+        sizes=(family_of(factor)[1],) if family.sizes else (),
+        default=True,
+    )
+
+
+_DECLARED += tuple(
+    map(_of_lowest_ground, ("valley_floor_head", "lowland_height", "river_height_3", "relief_256"))
 )
 
 # These come from the flood record as well. `water.record` makes the surfaces that they need.

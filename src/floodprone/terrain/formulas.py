@@ -1,5 +1,6 @@
 """The formulas of the terrain factors. Each takes the ground, then the values that its factor needs."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -51,6 +52,10 @@ def height_above(ground: "Ground", surface: FloatArray) -> FloatArray:
 
 def head_above(ground: "Ground", surface: FloatArray, river_distance_m: FloatArray) -> FloatArray:
     return ground.heights - surface + np.float32(HEAD_LOSS) * river_distance_m
+
+
+def at_lowest_ground(height: Callable[..., FloatArray], ground: "Ground", *needs: FloatArray) -> FloatArray:
+    return height(ground, *needs) - ground.near["relief"]
 
 
 def height_above_stream(ground: "Ground", bed: FloatArray) -> FloatArray:

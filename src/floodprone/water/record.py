@@ -22,13 +22,16 @@ LEVEL_REACH, NEARNESS_REACH, WIDEST_MAP_CELLS = 0.5, 0.06, 2000
 # A level counts half as much if its readings scatter about it by this much.
 HALF_TRUST_M = 1.0
 # The water stood at least as high as a flood point, so its level lies above most of them.
-POINTS_BELOW, POINTS_TRUST = 0.85, 0.25
+POINTS_BELOW, POINTS_TRUST = 0.9, 0.25
 # A flood many cells wide spreads over a plain, where nearness to it says more than the terrain does.
 WIDE_CELLS, NARROW_SHARE = 5.0, 0.2
 # Flooding is averaged over ground wide enough to hold this many flooded cells, so no point makes a spot.
-NEIGHBOURS = 2.5
+NEIGHBOURS = 1.7
 # Land with no flooding nearby has this share of the map's odds, and land amid a flood 1 / this of them.
 LEAST_ODDS = 0.005
+# People report floods where they live, so a lack of points says little. There, the share is this over the
+# root of their number.
+UNREPORTED = 2.0
 
 
 def no_record() -> dict[str, Field]:
@@ -46,8 +49,9 @@ def record_fields(grid: Grid, shoreline: Shoreline, river: Field | None) -> dict
     unseen = block_distances_m(grid, step, shoreline.seen > 0) / np.float32(map_m)
     wide = outline.width_cells / (outline.width_cells + WIDE_CELLS)
     strength, seen = NARROW_SHARE + (1 - NARROW_SHARE) * wide, np.exp(-unseen / NEARNESS_REACH)
+    least_odds = LEAST_ODDS if outline.is_extent else UNREPORTED / outline.cells**0.5
     surfaces: dict[str, FloatArray] = {
-        "nearby_flooding": strength * seen * _nearby_flooding(grid, shoreline),
+        "nearby_flooding": strength * seen * _nearby_flooding(grid, shoreline, least_odds),
         "unobserved": strength * (1 - seen),
     }
     if outline.is_shoreline:
@@ -68,11 +72,11 @@ def _trust(shoreline: Shoreline, level: FloatArray) -> float:
     return 1 / (1 + (float(np.average(misses, weights=shoreline.edges[read])) / HALF_TRUST_M) ** 2)
 
 
-def _nearby_flooding(grid: Grid, shoreline: Shoreline) -> FloatArray:
+def _nearby_flooding(grid: Grid, shoreline: Shoreline, least_odds: float) -> FloatArray:
     """The log of the odds of flooding around each block, over the share of the whole map that flooded."""
     share = _flooded_share(grid, shoreline.step, shoreline.seen, shoreline.wet)
     overall = shoreline.wet.sum() / shoreline.seen.sum()
-    return np.log((share / overall + LEAST_ODDS) / (1 - share + LEAST_ODDS))
+    return np.log((share / overall + least_odds) / (1 - share + least_odds))
 
 
 def _flooded_share(grid: Grid, step: int, seen: FloatArray, wet: FloatArray) -> FloatArray:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 CURVE_ROWS = 8192
 # How hard a terrain factor's weight is drawn to the expected one: always, and more with few floods.
-TERRAIN_PENALTY, TERRAIN_PENALTY_FLOODS = 0.0004, 0.03
+TERRAIN_PENALTY, TERRAIN_PENALTY_FLOODS = 0.0004, 0.1
 # The same for any other factor's weight, towards 0, in rows' worth and at most this share of the rows.
 OTHER_PENALTY_ROWS, OTHER_PENALTY = 20.0, 0.05
 # With no terrain factor the trees start from this share of the curves, with room to correct their shape.

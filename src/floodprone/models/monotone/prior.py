@@ -19,16 +19,21 @@ from floodprone.terrain.catalogue import RECORD_FACTORS, TERRAIN_FACTORS
 # About the least that the curve of `nearby_flooding` comes to, far from any flood.
 UNOBSERVED_SHARE = 0.16
 
-_ABOVE_RIVERS, _ABOVE_NEIGHBOURS, _STANDARD = (4.0, 16.0), (0.0, 5.0), (0.0, 2.0)
+ABOVE_RIVERS, LOWEST_GROUND = (4.0, 16.0), (3.0, 12.0)
+_ABOVE_NEIGHBOURS, _STANDARD = (0.0, 5.0), (0.0, 2.0)
 # The value at which a factor's curve is steepest, and how far from there it reaches half its height.
 SHAPES = {
-    "valley_floor_head": _ABOVE_RIVERS,
-    "lowland_height": _ABOVE_RIVERS,
-    "surroundings_height": _ABOVE_RIVERS,
-    "river_height_3": _ABOVE_RIVERS,
-    "river_height_4": _ABOVE_RIVERS,
-    "river_height_5": _ABOVE_RIVERS,
-    "relief_256": _ABOVE_RIVERS,
+    "valley_floor_head": ABOVE_RIVERS,
+    "lowland_height": ABOVE_RIVERS,
+    "surroundings_height": ABOVE_RIVERS,
+    "river_height_3": ABOVE_RIVERS,
+    "river_height_4": ABOVE_RIVERS,
+    "river_height_5": ABOVE_RIVERS,
+    "relief_256": ABOVE_RIVERS,
+    "lowest_valley_floor_head": LOWEST_GROUND,
+    "lowest_lowland_height": LOWEST_GROUND,
+    "lowest_river_height_3": LOWEST_GROUND,
+    "lowest_relief_256": LOWEST_GROUND,
     "hand": _ABOVE_NEIGHBOURS,
     "river_height_1": _ABOVE_NEIGHBOURS,
     "relief_5": _ABOVE_NEIGHBOURS,
