@@ -1,5 +1,7 @@
 import errno
 import shutil
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pyogrio
@@ -71,3 +73,32 @@ def test_columns_that_a_geopackage_would_confuse_are_all_kept():
     about, _, _, values = pyogrio.raw.read(blob.path())
     assert about["fields"].tolist() == ["fid_", "Slope", "slope_"]
     assert np.ravel(values).tolist() == [0, 1, 2]
+
+
+def test_a_geopackage_keeps_every_kind_of_column_and_its_gaps():
+    columns = {
+        "OGC_FID": np.array([7, 7]),
+        "wkb_geometry": np.array(["Huế", None], object),
+        "geometry": np.array(["", "b"]),
+        "depth": np.array([[0.5, 1], [np.nan, 1]], np.float32)[:, 0],
+        "held_out": np.array([True, False]),
+        "count": np.array([2**60 + 1, 0], np.uint64),
+    }
+
+    blob = gpkg_blob("assets", shapely.points([1, 3], [2, 4]), columns, GRID.crs)
+
+    with closing(sqlite3.connect(blob.path())) as database:
+        rows = database.execute(f"SELECT {', '.join(columns)} FROM assets ORDER BY fid").fetchall()
+    assert rows == [(7, "Huế", "", 0.5, 1, 2**60 + 1), (7, None, "b", None, 0, 0)]
+
+
+def test_polygons_among_multipolygons_are_written_as_such():
+    square = shapely.box(0, 0, 1, 1)
+    shapes = np.array([square, shapely.MultiPolygon([square, shapely.box(2, 2, 3, 3)])])
+
+    blob = gpkg_blob("zones", shapes, {}, GRID.crs)
+
+    about, _, written, _ = pyogrio.raw.read(blob.path())
+    assert about["geometry_type"] == "MultiPolygon"
+    assert [len(shape.geoms) for shape in shapely.from_wkb(written)] == [1, 2]
+    assert shapes[0] is square

@@ -1,7 +1,21 @@
-"""A quicker import that is safe only in the command's own process, before it starts any thread."""
+"""Quicker imports that are safe only in the command's own process, before it starts any thread."""
 
+import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
+
+
+@contextmanager
+def without_garbage_collection() -> Iterator[None]:
+    """What an import makes lasts as long as the process, so it need never be searched for cycles."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def import_pyogrio_alone() -> None:

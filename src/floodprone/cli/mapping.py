@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from floodprone.cli import options
-from floodprone.cli.imports import import_pyogrio_alone
+from floodprone.cli.imports import import_pyogrio_alone, without_garbage_collection
 from floodprone.cli.remote import GatewayOption, run_on_gateway
 from floodprone.cli.terminal import note_lines, outcome, progress, say
 from floodprone.errors import InputError
@@ -35,9 +35,10 @@ def run(
         if gateway:
             summary = run_on_gateway(loaded, None, gateway, out, watch)
         else:
-            from floodprone.local.running import Machine, run_locally
+            with without_garbage_collection():
+                from floodprone.local.running import Machine, run_locally
 
-            import_pyogrio_alone()
+                import_pyogrio_alone()
             summary = run_locally(loaded, out, Machine.limited(workers, memory, watch))
     say(outcome(summary, out))
 

@@ -100,35 +100,52 @@ def _cell(value: Any) -> Any:
     return "" if value is None or value != value else value
 
 
-def gpkg_blob(layer: str, geometries: Array | None, columns: Mapping[str, Array], crs: str | None) -> Blob:
-    """A GeoPackage of shapely geometries, or of attributes alone."""
+def gpkg_blob(layer: str, geometries: Array, columns: Mapping[str, Array], crs: str | None) -> Blob:
+    """A GeoPackage of shapely geometries. GDAL writes Arrow columns twice as fast as numpy's."""
+    import nanoarrow
     import shapely
     from pyogrio import raw
 
+    geometries, kind = _of_one_type(geometries)
+    fields = {"geom": nanoarrow.c_array(shapely.to_wkb(geometries).tolist(), nanoarrow.large_binary())}
     # SQLite ignores letter case, and keeps two names for itself.
-    names, taken = [], {"fid", "geom"}
-    for name in columns:
+    taken = {"fid", "geom"}
+    for name, values in columns.items():
         while name.casefold() in taken:
             name += "_"
-        names.append(name)
+        fields[name] = _arrow_column(values)
         taken.add(name.casefold())
-    kinds = set() if geometries is None else set(shapely.get_type_id(geometries).tolist())
-    kind = {(0,): "Point", (3,): "Polygon", (6,): "MultiPolygon", (3, 6): "MultiPolygon"}.get(
-        tuple(sorted(kinds))
-    )
+    schema = nanoarrow.struct({name: field.schema for name, field in fields.items()})
+    table = nanoarrow.c_array_from_buffers(schema, len(geometries), [None], children=fields.values())
 
     def write(path: Path) -> None:
         with quiet_libraries(), _telling_a_full_disk(path.parent, _GDAL_CACHE_BYTES):
-            raw.write(
-                str(path),
-                None if geometries is None else shapely.to_wkb(geometries),
-                [np.ascontiguousarray(values) for values in columns.values()],
-                names,
-                layer=layer,
-                driver="GPKG",
-                geometry_type=None if geometries is None else kind or "Unknown",
-                promote_to_multi=kind == "MultiPolygon",
-                crs=crs,
-            )
+            raw.write_arrow(nanoarrow.ArrayStream(table), str(path), layer, "GPKG", "geom", kind, crs)
 
     return Blob.written_by(write, ".gpkg")
+
+
+def _of_one_type(geometries: Array) -> tuple[Array, str]:
+    """The geometries, with polygons among multipolygons made such, and GDAL's name for their type."""
+    import shapely
+
+    ids = shapely.get_type_id(geometries)
+    kinds = {(0,): "Point", (3,): "Polygon", (6,): "MultiPolygon", (3, 6): "MultiPolygon"}
+    kind = kinds.get(tuple(np.unique(ids).tolist()), "Unknown")
+    if kind == "MultiPolygon":
+        geometries, single = geometries.copy(), ids == shapely.GeometryType.POLYGON
+        geometries[single] = shapely.multipolygons(geometries[single, None])
+    return geometries, kind
+
+
+def _arrow_column(values: Array) -> Any:
+    import nanoarrow
+
+    if values.dtype == bool:
+        return nanoarrow.c_array(values.tolist(), nanoarrow.bool_())
+    if values.dtype.kind in "iuf":
+        # GDAL would store the widest unsigned integers as floats, which round long ids.
+        numbers = np.ascontiguousarray(values, np.int64 if values.dtype == np.uint64 else None)
+        arrow_type = getattr(nanoarrow, numbers.dtype.name)()
+        return nanoarrow.c_array_from_buffers(arrow_type, len(numbers), [None, numbers])
+    return nanoarrow.c_array([None if value is None else str(value) for value in values], nanoarrow.string())
