@@ -36,11 +36,16 @@ def whole_run(command, dem, floods, *settings):
         return timing.wall, json.loads(Path(folder, "run/summary.json").read_text())["models"][0]["auc"]
 
 
+def compiled_run(*run):
+    """The quicker of two, since the first may compile kernels."""
+    return min(whole_run(*run), whole_run(*run))
+
+
 def untuned(names):
-    usual = min(whole_run(OURS, *YORK)[0] for _ in range(2))
+    usual = compiled_run(OURS, *YORK)[0]
     row("the default run at York", f"{usual:.1f} s")
     for name in names:
-        seconds, auc = whole_run(OURS, *YORK, f"models={name}")
+        seconds, auc = compiled_run(OURS, *YORK, f"models={name}")
         row(
             f"`{name}`", f"{seconds:.1f} s, {seconds / usual:.1f}x; AUC {auc:.3f}", "3x", seconds <= 3 * usual
         )
@@ -50,7 +55,7 @@ def searches(peers):
     for site, size, model in SEARCHES:
         run = f"{site}/dem.tif", f"{site}/floods.tif", FACTORS, f"sampling.size={size}", f"models={model}"
         for command in (OURS, *peers):
-            seconds, auc = whole_run(command, *run)
+            seconds, auc = compiled_run(command, *run)
             row(f"{site}, {model}, {command}", f"{seconds:.1f} s; AUC {auc:.3f}")
 
 
