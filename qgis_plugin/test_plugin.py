@@ -177,7 +177,7 @@ class Mapping(unittest.TestCase):
         self.assertEqual(pruning.returncode, 0, pruning.stderr)
 
     def test_bad_input_gives_the_commands_own_message(self):
-        with self.assertRaisesRegex(QgsProcessingException, "Łódź & co: has no recipe.lock.yaml"):
+        with self.assertRaisesRegex(QgsProcessingException, "Łódź & co: has no summary.json"):
             run("raiseflood", RUN=FOLDER, RISE=1, OUTPUT=FOLDER / "none")
         with self.assertRaisesRegex(QgsProcessingException, "Choose an elevation model"):
             run("makemap", OUTPUT=FOLDER / "none")
